@@ -1,0 +1,1 @@
+"""The public functions, a module each. They check options and join the subjects below."""

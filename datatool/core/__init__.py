@@ -1,0 +1,1 @@
+"""What every layer shares: errors, options, messages, hashes and plain file formats."""

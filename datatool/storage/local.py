@@ -1,0 +1,143 @@
+"""A folder on a file system."""
+
+import os
+import stat
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO
+
+from datatool.core.messages import notice
+from datatool.storage.folder import PRIVATE, Draft, Folder, Stamp, is_clutter
+from datatool.storage.owner import is_derived
+
+_SCRATCH = f"{PRIVATE}/tmp"
+
+
+class LocalFolder(Folder):
+    renames = True
+
+    def __init__(self, location: str) -> None:
+        super().__init__(location)
+        self.root = os.path.realpath(location)  # workers may have another working directory
+        self._unflushed: set[str] = set()
+
+    def path(self, name: str) -> str:
+        return os.path.join(self.root, name)
+
+    def walk(self, skip: str | None = None) -> list[str]:
+        skipped = os.path.realpath(skip) if skip else None
+        found: list[str] = []
+
+        def visit(prefix: str, ancestors: tuple[str, ...]) -> None:
+            real = os.path.realpath(self.path(prefix))
+            if real in ancestors or (prefix and real == skipped):  # a link may lead back up
+                return
+            entries = list(os.scandir(real if prefix else self.location))
+            if prefix and any(e.name == PRIVATE for e in entries) and is_derived(LocalFolder(real), self):
+                return
+            for entry in entries:
+                if is_clutter(entry.name):
+                    continue
+                if entry.is_dir():
+                    visit(f"{prefix}{entry.name}/", (*ancestors, real))
+                elif entry.is_file() or not os.path.exists(entry):  # a broken link is named later
+                    found.append(prefix + entry.name)
+
+        visit("", ())
+        return sorted(found)
+
+    def stamps(self, names: Sequence[str]) -> list[Stamp | None]:
+        return [_stamp(self.path(name)) for name in names]
+
+    def names(self, subfolder: str = "") -> list[str]:
+        try:
+            return sorted(os.listdir(self.path(subfolder)))
+        except FileNotFoundError:
+            return []
+
+    def read(self, name: str) -> bytes:
+        with open(self.path(name), "rb", buffering=0) as file:
+            return file.readall()
+
+    def open(self, name: str) -> IO[bytes]:
+        return open(self.path(name), "rb")
+
+    @contextmanager
+    def draft(self) -> Iterator[Draft]:
+        # A lone file has no scratch folder, and is drafted beside its final name.
+        scratch = self.path(_SCRATCH) if os.path.isdir(self.path(_SCRATCH)) else self.root
+        os.makedirs(scratch, exist_ok=True)
+        temporary = os.path.join(scratch, f".datatool-{os.urandom(8).hex()}.tmp")
+
+        def keep(name: str) -> None:
+            file.flush()
+            os.fsync(file.fileno())
+            file.close()
+            self.move(temporary, name)
+
+        try:
+            with open(temporary, "xb", buffering=1 << 20) as file:
+                yield Draft(file, keep)
+        except OSError as error:
+            error.filename = error.filename or self.location  # a full disk names no file
+            raise
+        finally:
+            Path(temporary).unlink(missing_ok=True)
+
+    def move(self, name: str, new_name: str) -> None:
+        parent = os.path.dirname(self.path(new_name))
+        os.makedirs(parent, exist_ok=True)
+        os.replace(self.path(name), self.path(new_name))
+        self._unflushed.add(parent)
+
+    def remove(self, name: str) -> None:
+        Path(self.path(name)).unlink(missing_ok=True)
+        with suppress(OSError):  # the first folder that is not empty ends it
+            while name := os.path.dirname(name):
+                os.rmdir(self.path(name))
+
+    def touch(self, name: str) -> None:
+        os.utime(self.path(name))
+
+    def flush(self) -> None:
+        while self._unflushed:
+            with suppress(PermissionError, FileNotFoundError):  # Windows cannot open a folder
+                descriptor = os.open(self._unflushed.pop(), os.O_RDONLY)
+                try:
+                    os.fsync(descriptor)
+                finally:
+                    os.close(descriptor)
+
+    @contextmanager
+    def exclusive(self) -> Iterator[None]:
+        from filelock import FileLock, Timeout
+
+        os.makedirs(self.path(_SCRATCH), exist_ok=True)
+        mutex = FileLock(self.path(f"{PRIVATE}/mutex"))
+        try:
+            mutex.acquire(blocking=False)
+        except Timeout:
+            notice(f"another run is writing {self.location}; waiting for it")
+            mutex.acquire()
+        try:
+            self._clear_scratch()
+            yield
+        finally:
+            self._clear_scratch()
+            mutex.release()
+
+    def _clear_scratch(self) -> None:
+        for name in self.names(_SCRATCH):
+            Path(self.path(_SCRATCH), name).unlink(missing_ok=True)
+
+
+def _stamp(path: str) -> Stamp | None:
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    if not stat.S_ISREG(status.st_mode):
+        return None
+    version = f"{status.st_mtime_ns}:{status.st_ctime_ns}:{status.st_ino}"
+    return Stamp(status.st_size, version, max(status.st_mtime, status.st_ctime))
