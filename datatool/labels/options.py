@@ -1,0 +1,89 @@
+"""The options that say where the labels are and how to read them."""
+
+import codecs
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from datatool.core.errors import UsageError
+from datatool.core.options import require_choice
+from datatool.labels.parts import part_named
+
+_SEPARATOR_NAMES = {"space": " ", "tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|"}
+
+
+@dataclass(frozen=True)
+class LabelOptions:
+    labels: str | None = None
+    path_column: str | None = None
+    label_column: tuple[str, ...] = ()
+    part_column: str | None = None
+    label_separator: str | None = None
+    suffix: str = ""
+    no_header: bool = False
+    encoding: str | None = None
+    classes: str | None = None
+    task: str | None = None
+    uncertain: str | None = None
+    part: tuple[str, ...] = ()  # each NAME=FOLDER
+    class_folders: bool = False
+    allow_outside: bool = False
+    allow_urls: bool = False
+
+    def __post_init__(self) -> None:
+        def put(name: str, value: object) -> None:
+            object.__setattr__(self, name, value)
+
+        for name in ("labels", "classes"):
+            if getattr(self, name) is not None:
+                put(name, os.fspath(getattr(self, name)))
+        for name in ("path_column", "part_column"):  # a column may be given by its number
+            if getattr(self, name) is not None:
+                put(name, str(getattr(self, name)))
+        put("label_column", _repeated(self.label_column))
+        put("part", tuple(map(_checked_part, _repeated(self.part))))
+        put("label_separator", _SEPARATOR_NAMES.get(self.label_separator or "", self.label_separator))
+        if self.suffix and "." not in self.suffix:
+            put("suffix", f".{self.suffix}")
+
+        require_choice("--task", self.task, ("single", "multi", "regression"))
+        require_choice("--uncertain", self.uncertain, ("yes", "no"))
+        if self.label_separator == "":
+            raise UsageError("--label-separator is empty", hint="For a space, pass --label-separator space.")
+        if self.class_folders and self.labels:
+            raise UsageError("--class-folders and --labels exclude each other")
+        if self.classes and self.task == "regression":
+            raise UsageError("--classes and --task regression exclude each other")
+        if self.encoding is not None:
+            try:
+                "".encode(codecs.lookup(self.encoding).name)
+            except (LookupError, ValueError):
+                raise UsageError(
+                    f"--encoding {self.encoding!r} is not known", hint="Try utf-8, cp1252 or shift_jis."
+                ) from None
+
+    @property
+    def part_folders(self) -> dict[str, str]:
+        """The part of each folder that `--part` names."""
+        return {folder: part for part, _, folder in (pair.partition("=") for pair in self.part)}
+
+
+def _repeated(value: Any) -> tuple[str, ...]:
+    if isinstance(value, Mapping):
+        return tuple(f"{key}={item}" for key, items in value.items() for item in _repeated(items))
+    return (
+        tuple(map(str, value))
+        if isinstance(value, Iterable) and not isinstance(value, str)
+        else (str(value),)
+    )
+
+
+def _checked_part(pair: str) -> str:
+    name, _, folder = pair.partition("=")
+    part = part_named(name)
+    if not (part and folder):
+        raise UsageError(
+            f"--part takes NAME=FOLDER, not {pair!r}", hint="NAME is train, val, test, or fold0, fold1, ..."
+        )
+    return f"{part}={folder}"
