@@ -1,0 +1,1 @@
+"""The public classes, which read what the public functions wrote."""

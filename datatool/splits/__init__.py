@@ -1,0 +1,10 @@
+"""A part for each sample: balanced, with groups whole, and with old samples left where they are.
+
+`dealing` joins the steps. `layout` says which parts there are, `groups` what stays together and `strata`
+what is balanced; `greedy` and `swaps` do the balancing. `file` and `lock` are the two forms on disk.
+"""
+
+from datatool.splits.dealing import deal
+from datatool.splits.imbalance import balance
+
+__all__ = ["balance", "deal"]

@@ -1,0 +1,46 @@
+"""Know a lock's samples again, after files were moved, renamed, copied or edited."""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import NamedTuple
+
+
+class Entry(NamedTuple):
+    path: str
+    content: str  # its hash; empty for a file that could never be read
+    part: str
+
+
+def match(
+    paths: Sequence[str], hashes: Mapping[str, str], entries: Sequence[Entry]
+) -> tuple[dict[int, int], dict[int, str]]:
+    """By the sample's position: the number of its entry or, for a new copy of a locked file, that file's part.
+
+    Content counts before the path, since it is content that must not pass from test into training.
+    """
+    contents = [hashes.get(path, "") for path in paths]
+    known: dict[int, int] = {}
+
+    def pair(positions: list[int], key: Callable[[str, str], Hashable]) -> list[int]:
+        """Give each sample the first free entry with its key, and return the samples that got none."""
+        if not positions:
+            return []
+        claimed = set(known.values())
+        free: dict[Hashable, list[int]] = {}
+        for number in reversed(range(len(entries))):
+            if number not in claimed:
+                free.setdefault(key(*entries[number][:2]), []).append(number)
+        for at in positions:
+            if numbers := free.get(key(paths[at], contents[at])):
+                known[at] = numbers.pop()
+        return [at for at in positions if at not in known]
+
+    unknown = pair(
+        [at for at, content in enumerate(contents) if content], lambda path, content: (path, content)
+    )
+    # Of several equal files that moved, each is likeliest to have kept its name.
+    unknown = pair(unknown, lambda path, content: (path.rpartition("/")[2], content))
+    unknown = pair(unknown, lambda path, content: content)
+    part_of = {entry.content: entry.part for entry in reversed(entries)} if unknown else {}
+    twins = {at: part_of[contents[at]] for at in unknown if contents[at] in part_of}
+    pair([at for at in range(len(paths)) if at not in known and at not in twins], lambda path, content: path)
+    return known, twins

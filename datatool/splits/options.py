@@ -1,0 +1,105 @@
+"""The options of a split, and of its lock file."""
+
+import os
+import re
+from dataclasses import dataclass
+from fractions import Fraction
+
+from datatool.core.errors import UsageError
+from datatool.core.options import require_choice, require_whole
+
+METHODS = ("stratified", "random", "fastai")
+DEFAULT_VAL = 0.2
+MOST_FOLDS = 1000
+
+
+@dataclass(frozen=True)
+class SplitOptions:
+    folds: int | None = None
+    val: float | None = None
+    val_list: str | None = None
+    val_column: str | None = None
+    test: float | None = None
+    seed: int = 42
+    method: str = "stratified"
+    group: tuple[str, ...] = ()
+    group_pattern: tuple[str, ...] = ()
+    group_duplicates: bool = False
+    keep: str | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("group", "group_pattern"):
+            object.__setattr__(self, name, _texts(flag(name), getattr(self, name)))
+        _as_paths(self, "val_list", "keep")
+        require_whole("--folds", self.folds, 2, MOST_FOLDS)
+        require_whole("--seed", self.seed, 0, 2**32 - 1)
+        require_choice("--method", self.method, METHODS)
+        _require_share("--val", self.val)
+        _require_share("--test", self.test)
+        if exact(self.val) + exact(self.test) >= 1:
+            raise UsageError(f"--val {self.val} and --test {self.test} leave nothing to train on")
+        rivals = [
+            name for name in ("folds", "val", "val_list", "val_column") if getattr(self, name) is not None
+        ]
+        if len(rivals) > 1:
+            raise UsageError(
+                f"{flag(rivals[0])} and {flag(rivals[1])} both choose the validation rows; give one"
+            )
+        if self.method == "fastai" and (
+            self.test or self.group or self.group_pattern or self.group_duplicates
+        ):
+            raise UsageError("--method fastai knows neither --test nor groups", hint="Leave out --method.")
+        for pattern in self.group_pattern:
+            try:
+                re.compile(pattern)
+            except re.error as error:
+                raise UsageError(f"--group-pattern {pattern} is not a regular expression: {error}") from None
+
+    @property
+    def names_val(self) -> bool:
+        return self.val_list is not None or self.val_column is not None
+
+    @property
+    def asks_for_parts(self) -> bool:
+        return self.names_val or (self.folds, self.val, self.test) != (None, None, None)
+
+
+@dataclass(frozen=True)
+class LockOptions:
+    lock: str | None = None  # None stands for `splits.lock` in the output
+    resplit: bool = False
+
+    def __post_init__(self) -> None:
+        _as_paths(self, "lock")
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def exact(share: float | None) -> Fraction:
+    """The share as it was typed, so that 0.7, 0.2 and 0.1 add up to 1."""
+    return Fraction(str(share or 0))
+
+
+def _require_share(name: str, share: object) -> None:
+    if share is not None and (
+        isinstance(share, bool) or not isinstance(share, int | float) or not 0 <= share < 1
+    ):
+        raise UsageError(f"{name} must be a share from 0 to below 1, such as 0.2, not {share!r}")
+
+
+def _texts(name: str, value: object) -> tuple[str, ...]:
+    values = value if isinstance(value, list | tuple) else [value]
+    if not all(isinstance(text, str) and text for text in values):
+        raise UsageError(f"{name} must be text, or a list of texts, not {value!r}")
+    return tuple(sorted(set(values)))
+
+
+def _as_paths(options: object, *names: str) -> None:
+    for name in names:
+        value = getattr(options, name)
+        if isinstance(value, os.PathLike):
+            object.__setattr__(options, name, os.fspath(value))
+        elif value is not None and not (isinstance(value, str) and value):
+            raise UsageError(f"{flag(name)} must be the path of a file, not {value!r}")
