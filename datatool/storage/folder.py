@@ -9,6 +9,7 @@ from contextlib import AbstractContextManager, contextmanager
 from typing import IO, NamedTuple
 
 PRIVATE = ".datatool"  # in each output: all that belongs to one machine
+WAITING = f"{PRIVATE}/new"  # finished work, until the commit
 
 _CLUTTER = {"__macosx", "__pycache__", "@eadir", "$recycle.bin", "thumbs.db", "desktop.ini"}
 
@@ -55,6 +56,9 @@ class Source(ABC):
     def exists(self, name: str) -> bool:
         return self.stamps([name])[0] is not None
 
+    def why_missing(self, name: str) -> str:
+        return "no such file"
+
 
 class Folder(Source):
     renames: bool  # whether a move is quick and atomic
@@ -65,6 +69,10 @@ class Folder(Source):
 
     @abstractmethod
     def open(self, name: str) -> IO[bytes]: ...
+
+    @abstractmethod
+    def read_range(self, name: str, offset: int, length: int) -> bytes:
+        """Fewer bytes where the file ends early."""
 
     @abstractmethod
     def draft(self) -> AbstractContextManager[Draft]: ...

@@ -63,6 +63,11 @@ class LocalFolder(Folder):
     def open(self, name: str) -> IO[bytes]:
         return open(self.path(name), "rb")
 
+    def read_range(self, name: str, offset: int, length: int) -> bytes:
+        with open(self.path(name), "rb", buffering=0) as file:
+            file.seek(offset)
+            return file.read(length)
+
     @contextmanager
     def draft(self) -> Iterator[Draft]:
         # A lone file has no scratch folder, and is drafted beside its final name.

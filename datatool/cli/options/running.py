@@ -2,11 +2,11 @@ import click
 
 from datatool.cli.options import group
 
+jobs = click.option(
+    "-j", "--jobs", type=int, metavar="N", help="Worker processes.  [default: the usable cores]"
+)
 workers = group(
-    click.option(
-        "-j", "--jobs", type=int, metavar="N", help="Worker processes.  [default: the usable cores]"
-    ),
-    click.option("--scheduler", metavar="ADDRESS", help="Send the work to this Dask cluster."),
+    jobs, click.option("--scheduler", metavar="ADDRESS", help="Send the work to this Dask cluster.")
 )
 on_error = click.option(
     "--on-error",

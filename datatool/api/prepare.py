@@ -1,0 +1,50 @@
+import os
+from typing import Any
+
+from datatool.cache.options import CacheOptions
+from datatool.core.messages import notice, say
+from datatool.core.options import RunOptions, take
+from datatool.images.options import ImageOptions
+from datatool.images.recipe import Recipe
+from datatool.labels import first_rows, read_samples
+from datatool.labels.options import LabelOptions
+from datatool.shards.packing import LOCK, Packing, PackOptions, open_packing
+from datatool.shards.placement import ShardOptions
+from datatool.splits.lock import Lock, deal_locked, lock_bytes, read_lock
+from datatool.splits.options import LockOptions, SplitOptions
+from datatool.storage import Location, open_parent
+from datatool.storage.owner import contains
+
+
+def prepare(source: Location | None, output: Location, **options: Any) -> dict[str, Any]:
+    """`index`, `split` and `pack` in a row, with a lock file that keeps each sample in its part."""
+    labels, splits, locking, images, shards, cache, run = take(
+        options, LabelOptions, SplitOptions, LockOptions, ImageOptions, ShardOptions, CacheOptions, RunOptions
+    )
+    pack_options, output = PackOptions(Recipe.of(images), shards, cache, run), os.fspath(output)
+    samples = read_samples(None if source is None else os.fspath(source), labels, run, output)
+    with open_packing(samples, output, pack_options) as packing:
+        location = locking.lock or packing.folder.where(LOCK)
+        lock = _find_lock(location, locking, packing)
+        parts = deal_locked(samples, splits, lock, packing.contents.hashes() if lock else {})
+        outcome = packing.build(parts)
+        if run.dry_run:
+            return {**packing.report(outcome), "first_rows": first_rows(samples)}
+        folder, name = open_parent(location)
+        folder.update(name, lock_bytes(samples, parts, splits, lock, packing.contents.hashes()))
+        folder.flush()
+        packing.commit(outcome)
+        if not contains(location, packing.folder.where(LOCK)):
+            packing.folder.remove(LOCK)  # one that is no longer kept up would mislead
+        return packing.report(outcome)
+
+
+def _find_lock(location: str, options: LockOptions, packing: Packing) -> Lock | None:
+    lock = read_lock(location)  # even to start over: only a lock may be written over
+    if options.resplit:
+        return None
+    if lock is None and options.lock and (lock := read_lock(packing.folder.where(LOCK))):
+        say(f"Moving the lock from {packing.folder.where(LOCK)} to {location}")
+    if lock is None and packing.former:
+        notice(f"there is no lock at {location}, so the samples are dealt anew")
+    return lock

@@ -1,0 +1,1 @@
+"""What `pack` and `resize` share in order to do only the work that changed."""

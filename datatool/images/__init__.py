@@ -1,0 +1,1 @@
+"""From the bytes of one image file to the bytes that are stored."""

@@ -1,0 +1,88 @@
+"""Any mode, depth and profile to 8-bit sRGB or grey."""
+
+import io
+from functools import lru_cache
+from itertools import product
+
+import numpy as np
+from PIL import Image, ImageCms, TiffImagePlugin
+
+from datatool.images.decode import Picture
+from datatool.images.options import BadImage
+
+
+def is_plain(picture: Picture) -> bool:
+    """Opaque 8-bit RGB or grey: such pixels may be resized before their profile is applied."""
+    return picture.image.mode in ("RGB", "L") and not picture.image.has_transparency_data
+
+
+def flatten(image: Image.Image, picture: Picture, background: tuple[int, int, int]) -> Image.Image:
+    """Opaque sRGB or grey from pixels that are not plain."""
+    alpha = _alpha(image, picture)
+    if image.mode.startswith(("I", "F")):
+        image = _eight_bits(image)
+    image.info.pop("transparency", None)
+    if image.mode != "CMYK":
+        image = image.convert("L" if image.mode in ("1", "L", "LA") else "RGB")
+    image = to_srgb(image, picture)
+    if alpha is None:
+        return image.convert("RGB") if image.mode == "CMYK" else image
+    return Image.composite(image.convert("RGB"), Image.new("RGB", image.size, background), alpha)
+
+
+def to_srgb(image: Image.Image, picture: Picture) -> Image.Image:
+    transform = profile_transform(picture, image.mode)
+    return transform.apply(image) if transform else image
+
+
+def profile_transform(picture: Picture, mode: str) -> ImageCms.ImageCmsTransform | None:
+    """None where the profile is absent, broken, made for another mode, or as good as sRGB."""
+    profile = picture.image.info.get("icc_profile")
+    return _transform(profile, mode) if profile and isinstance(profile, bytes) else None
+
+
+@lru_cache(maxsize=64)
+def _transform(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
+    result = "RGBA" if mode == "RGBA" else "RGB"
+    try:
+        transform = ImageCms.buildTransform(io.BytesIO(profile), ImageCms.createProfile("sRGB"), mode, result)
+    except ImageCms.PyCMSError:
+        return None
+    # Most profiles are one of the many spellings of sRGB. A chart of colours finds those.
+    chart = Image.fromarray(np.array([list(product(range(0, 256, 17), repeat=3))], np.uint8)).convert(mode)
+    change = np.asarray(transform.apply(chart), int) - np.asarray(chart.convert(result))
+    return transform if np.abs(change).max() > 1 else None
+
+
+def _alpha(image: Image.Image, picture: Picture) -> Image.Image | None:
+    if not image.has_transparency_data:
+        return None
+    if picture.format != "png" or image.mode in ("1", "P", "LA", "RGBA"):
+        return image.convert("RGBA").getchannel("A")
+    # One colour is clear. PNG names it at the file's depth, which Pillow's pixels may not have.
+    key, depth = np.array(image.info["transparency"]), png_depth(picture)
+    if depth < 8:
+        key = key * 255 // (2**depth - 1)
+    elif depth == 16 and image.mode == "RGB":
+        key >>= 8
+    return Image.fromarray((np.atleast_3d(np.asarray(image)) != key).any(axis=2).astype(np.uint8) * 255)
+
+
+def png_depth(picture: Picture) -> int:
+    return picture.data[24]
+
+
+def _eight_bits(image: Image.Image) -> Image.Image:
+    """By the range of the type, never of the picture, so that pictures stay comparable."""
+    values = np.nan_to_num(np.asarray(image, np.float32))
+    white = 1 if image.mode == "F" else 65535
+    if image.mode == "F" and values.max() > 1.5:
+        white = 255  # the other custom for floats
+    elif isinstance(image, TiffImagePlugin.TiffImageFile) and image.tag_v2.get(258) == (12,):
+        white = 4095
+    if values.min() < -white / 2 or values.max() > white * 1.5 or (image.mode != "F" and values.min() < 0):
+        raise BadImage(
+            f"its values run from {values.min():g} to {values.max():g}, so black and white are unknown; "
+            "save it with 8 or 16 unsigned bits"
+        )
+    return Image.fromarray(np.clip(np.rint(values * (255 / white)), 0, 255).astype(np.uint8))

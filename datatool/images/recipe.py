@@ -1,0 +1,70 @@
+"""Everything that decides the stored bytes of an image, apart from the image: half of the cache key."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, fields
+from importlib import metadata
+from typing import Any
+
+from datatool.images.options import ImageOptions, Size
+from datatool.images.preprocess import Step
+
+PIPELINE = 1  # raise it with any change in this package that changes pixels or bytes
+_LIBRARIES = ("pillow", "pic-scale", "simplejpeg", "pillow-heif")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    size: Size | None = None
+    mode: str = "short"
+    upscale: bool = True
+    format: str | None = None  # None keeps each image's own
+    quality: int = 90
+    color: str = "rgb"
+    background: tuple[int, int, int] = (255, 255, 255)
+    keep_bytes: bool = False  # store a file as it is where it already fits
+    preprocess: Step | None = None
+
+    @classmethod
+    def of(cls, options: ImageOptions) -> "Recipe":
+        return cls(
+            size=options.box(),
+            mode=options.mode or cls.mode,
+            upscale=not options.no_upscale,
+            format=options.format,
+            quality=options.quality or cls.quality,
+            color=options.color,
+            background=options.background_rgb(),
+            keep_bytes=not (options.size or options.quality or options.preprocess),
+            preprocess=Step(options.preprocess) if options.preprocess else None,
+        )
+
+    def settings(self) -> dict[str, Any]:
+        """As a manifest holds them. Stored images may be reused while these are equal."""
+        values = {each.name: getattr(self, each.name) for each in fields(self)}
+        values["preprocess"] = self.preprocess and self.preprocess.fingerprint
+        plain = {name: list(value) if isinstance(value, tuple) else value for name, value in values.items()}
+        return {**plain, "versions": pixel_versions()}
+
+
+def pixel_versions() -> dict[str, str]:
+    versions = {"pipeline": str(PIPELINE)}
+    for library in _LIBRARIES:
+        with suppress(metadata.PackageNotFoundError):
+            versions[library] = metadata.version(library)
+    return versions
+
+
+def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> str:
+    """What changed between two `settings` or two `pixel_versions`, in words."""
+
+    def flat(settings: Mapping[str, Any]) -> dict[str, str]:
+        values = {**settings, **settings.get("versions", {}), "versions": None}
+        return {name: str(value) for name, value in values.items() if value is not None}
+
+    before, after = flat(old), flat(new)
+    return ", ".join(
+        f"{name} {before.get(name, 'none')} -> {after.get(name, 'none')}"
+        for name in before | after
+        if before.get(name) != after.get(name)
+    )

@@ -1,0 +1,1 @@
+"""`resize`: a folder that mirrors the source, with smaller images."""

@@ -1,0 +1,57 @@
+"""Putting the waiting files in their places. Only files that a run of ours wrote are replaced or removed."""
+
+import json
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+
+from datatool.core.errors import DataError, Problem
+from datatool.mirror.build import Job
+from datatool.mirror.record import RECORD, REJECTED, Mirrored, Record
+from datatool.samples.index import rejected_csv
+from datatool.storage.folder import PRIVATE, WAITING, Folder
+
+_JOURNAL = f"{PRIVATE}/journal.json"  # the names that a commit may have written, should it be cut
+
+
+def our_names(folder: Folder, former: Record) -> set[str]:
+    names = {file.name for file in former.files} | ({REJECTED} if former.rejected else set())
+    with suppress(FileNotFoundError):
+        names.update(json.loads(folder.read(_JOURNAL)))
+    return {name for name in names if not name.startswith("/") and ".." not in name.split("/")}
+
+
+def require_ours(folder: Folder, names: Collection[str], ours: set[str]) -> None:
+    new = [name for name in names if name not in ours]
+    if taken := [Problem(name) for name, stamp in zip(new, folder.stamps(new), strict=True) if stamp]:
+        raise DataError(
+            f"{folder.location} holds files that datatool did not write, under names that it needs",
+            taken,
+            "Move them away, or give -o a new folder.",
+        )
+
+
+def commit(
+    job: Job, record: Record, made: Sequence[Mirrored], rejected: list[Problem], ours: set[str]
+) -> None:
+    folder = job.folder
+    names = {file.name for file in record.files}
+    lists_rejected = (
+        bool(rejected) and REJECTED not in names
+    )  # the source's own file of that name comes first
+    if lists_rejected:
+        require_ours(folder, [REJECTED], ours)
+        names.add(REJECTED)
+    if names - ours:
+        folder.write(_JOURNAL, json.dumps(sorted(ours | names)).encode())
+        folder.flush()
+    for name in sorted(ours - names):
+        folder.remove(name)
+    for file in made:
+        folder.move(job.waiting_name(file.name, file.source_hash), file.name)
+    if lists_rejected:
+        folder.update(REJECTED, rejected_csv(rejected))
+    folder.flush()
+    folder.write(RECORD, record.to_bytes())
+    folder.flush()
+    for name in [_JOURNAL, *(f"{WAITING}/{name}" for name in folder.names(WAITING))]:
+        folder.remove(name)

@@ -1,0 +1,1 @@
+"""The dataset folder: its format, and how a run plans, builds and commits one."""

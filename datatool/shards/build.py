@@ -1,0 +1,142 @@
+"""The unit of work: one shard, built by a worker. Only a small record goes back."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any, NamedTuple
+
+from datatool.cache.contents import Content, read_content
+from datatool.core.errors import Problem
+from datatool.core.formats import json_bytes
+from datatool.core.hashing import digest
+from datatool.images.options import SUFFIXES, BadImage
+from datatool.images.recipe import Recipe
+from datatool.shards.manifest import Shard
+from datatool.shards.tar import TarWriter, label_members, sample_key
+from datatool.storage.folder import WAITING, Folder, Source
+
+SHARD_NAME = r"(train|val|test|fold[0-9]+)-[0-9]{5,}-[0-9a-f]{16}\.tar"
+
+
+class Entry(NamedTuple):
+    """One sample in a shard: a row of the sample table."""
+
+    path: str
+    labels: tuple[Any, ...]
+    source_hash: str
+    offset: int
+    length: int
+    width: int
+    height: int
+    checksum: str
+
+
+class Item(NamedTuple):
+    """One sample that is wanted, and where its encoded image lies if there is one."""
+
+    path: str
+    labels: tuple[Any, ...]
+    stored: tuple[str, Entry] | None
+
+
+@dataclass(frozen=True)
+class Job:
+    """What all the shards of a run share."""
+
+    source: Source
+    folder: Folder
+    recipe: Recipe
+    settings: dict[str, Any]
+    task: str
+
+
+@dataclass(frozen=True)
+class Order:
+    part: str
+    number: int
+    items: list[Item]
+
+    @property
+    def slot(self) -> str:
+        """The shard's name without its hash."""
+        return f"shards/{self.part}-{self.number:05}"
+
+
+@dataclass
+class Built:
+    shard: Shard | None = None  # None where every sample failed
+    entries: list[Entry] = field(default_factory=list)  # by path
+    read: dict[str, Content] = field(default_factory=dict)  # the source files that were opened
+    failed: list[Problem] = field(default_factory=list)
+    undecodable: dict[str, str] = field(default_factory=dict)
+
+
+def waiting_name(folder: Folder, shard: Shard) -> str:
+    """Without a quick rename, a shard waits under its final name. No manifest lists it yet."""
+    return shard.name.replace("shards", WAITING, 1) if folder.renames else shard.name
+
+
+def build_shard(job: Job, order: Order) -> Built:
+    built, suffix = Built(), SUFFIXES[job.settings["format"]]
+    with job.folder.draft() as draft:
+        tar = TarWriter(draft.file)
+        for key, item in sorted((sample_key(item.path), item) for item in order.items):
+            found = _copy(job, item) or _encode(job, item, built)
+            if found:
+                data, entry = found
+                built.entries.append(entry._replace(offset=tar.add(f"{key}.{suffix}", data)))
+                for kind, text in label_members(job.task, item.path, item.labels).items():
+                    tar.add(f"{key}.{kind}", text)
+        if not built.entries:
+            return built
+        checksum = tar.finish()
+        built.shard = Shard(
+            f"{order.slot}-{checksum[:16]}.tar", tar.size, checksum, order.part, len(built.entries)
+        )
+        draft.keep(waiting_name(job.folder, built.shard))
+    built.entries.sort()
+    record = {
+        "settings": job.settings,
+        "task": job.task,
+        "shard": asdict(built.shard),
+        "entries": built.entries,
+        "undecodable": built.undecodable,
+    }
+    job.folder.write(f"{WAITING}/{checksum}.json", json_bytes(record, indent=None))
+    return built
+
+
+def try_encoding(job: Job, item: Item) -> None:
+    """One image alone, to find out which one kills workers."""
+    _ = _copy(job, item) or _encode(job, item, Built())
+
+
+def _copy(job: Job, item: Item) -> tuple[bytes, Entry] | None:
+    """The stored image, if its bytes are still right: damage never spreads."""
+    if item.stored is None:
+        return None
+    name, entry = item.stored
+    try:
+        data = job.folder.read_range(name, entry.offset, entry.length)
+    except FileNotFoundError:
+        return None
+    return (
+        (data, entry._replace(path=item.path, labels=item.labels)) if digest(data) == entry.checksum else None
+    )
+
+
+def _encode(job: Job, item: Item, built: Built) -> tuple[bytes, Entry] | None:
+    from datatool.images.convert import convert
+
+    found = read_content(job.source, item.path)
+    if isinstance(found, Problem):
+        built.failed.append(found)
+        return None
+    original, content = found
+    built.read[item.path] = content
+    try:
+        data, width, height = convert(original, job.recipe)
+    except BadImage as bad:
+        built.failed.append(Problem(item.path, bad.reason))
+        if bad.lasting:
+            built.undecodable[content.hash] = bad.reason
+        return None
+    return data, Entry(item.path, item.labels, content.hash, 0, len(data), width, height, digest(data))

@@ -1,0 +1,118 @@
+"""The one interface to workers, and what happens when one of them dies."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import islice
+from typing import TYPE_CHECKING, NamedTuple, Self, TypeVar
+
+from datatool.core.errors import DataError
+from datatool.core.messages import notice, progress
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+class Crash(NamedTuple):
+    """In place of a result: this task killed its worker even when it ran alone."""
+
+    reason: str = "its worker died: a crash in a codec or in --preprocess, or too little memory"
+
+
+class Pool(ABC):
+    @property
+    @abstractmethod
+    def width(self) -> int:
+        """How many tasks run at once."""
+
+    @abstractmethod
+    def _submit(self, function: Callable[[T], R], task: T) -> "Future[R]": ...
+
+    @abstractmethod
+    def _is_death(self, error: BaseException | None) -> bool: ...
+
+    @abstractmethod
+    def _recover(self) -> None:
+        """Get ready for more work after a worker's death."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Drop what is still running."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def run(self, function: Callable[[T], R], tasks: Iterable[T]) -> Iterator[tuple[T, R | Crash]]:
+        """Each task with its result, as they finish. A task may run twice."""
+        from concurrent.futures import FIRST_COMPLETED, wait
+
+        waiting = iter(tasks)
+        running: dict[Future[R], T] = {}
+        suspects: list[T] = []
+        while True:
+            # A short queue keeps the workers fed, and the suspects few.
+            for task in islice(waiting, 0 if suspects else 2 * self.width - len(running)):
+                running[self._submit(function, task)] = task
+            if not (running or suspects):
+                return
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                task = running.pop(future)
+                if self._is_death(future.exception()):
+                    suspects.append(task)
+                else:
+                    yield task, future.result()
+            if suspects and not running:
+                yield from self._run_alone(function, suspects)
+                suspects = []
+
+    def _run_alone(self, function: Callable[[T], R], tasks: list[T]) -> Iterator[tuple[T, R | Crash]]:
+        self._recover()
+        guilty = False
+        for task in tasks:
+            future = self._submit(function, task)
+            if self._is_death(future.exception()):
+                guilty = True
+                self._require_health()
+                yield task, Crash()
+            else:
+                yield task, future.result()
+        if not guilty:
+            notice("a worker was killed, perhaps for want of memory; its work was done again")
+
+    def _require_health(self) -> None:
+        """Workers that cannot even start must not get the images blamed."""
+        self._recover()
+        if self._is_death(self._submit(abs, 0).exception()):
+            raise DataError("the workers die as soon as they start", hint="Check the memory that is free.")
+
+    def map(
+        self, function: Callable[[T], R], items: Sequence[T], title: str, unit: str = "images"
+    ) -> list[R | Crash]:
+        """`function` of each small item, in order. Items travel in batches."""
+        if not items:
+            return []
+        results: list[R | Crash] = [Crash()] * len(items)
+        size = max(1, min(64, len(items) // (32 * self.width)))
+        batches = [range(start, min(start + size, len(items))) for start in range(0, len(items), size)]
+        with progress(title, len(items), unit) as advance:
+            while batches:
+                tasks = [(batch, [items[place] for place in batch]) for batch in batches]
+                batches = []
+                for (batch, _), done in self.run(partial(_run_batch, function), tasks):
+                    if isinstance(done, Crash) and len(batch) > 1:
+                        batches += [range(place, place + 1) for place in batch]
+                        continue
+                    if not isinstance(done, Crash):
+                        results[batch.start : batch.stop] = done
+                    advance(len(batch))
+        return results
+
+
+def _run_batch(function: Callable[[T], R], task: tuple[range, list[T]]) -> list[R]:
+    return [function(item) for item in task[1]]

@@ -1,0 +1,91 @@
+"""Workers on this machine. Processes, because the Python between the codecs' calls holds the GIL."""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from datatool.workers.pool import Pool, R, T
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future
+
+_WORKER_ENVIRONMENT = {
+    # The pool fills the cores already.
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "OPENCV_FOR_THREADS_NUM": "1",
+    # A crash is reported by the parent, with the image's name.
+    "PYTHONFAULTHANDLER": "",
+}
+
+
+class ProcessPool(Pool):
+    def __init__(self, jobs: int | None) -> None:
+        self._jobs = jobs
+        self._executor: Any = None
+
+    @cached_property
+    def width(self) -> int:
+        from joblib import cpu_count  # it knows of affinity and of a container's quota
+
+        return self._jobs or int(cpu_count())
+
+    def _submit(self, function: Callable[[T], R], task: T) -> "Future[R]":
+        # Unlike the standard pool, loky needs no `__main__` guard in the user's script, and sends lambdas.
+        from joblib.externals import loky
+
+        if self._executor is None:
+            self._executor = loky.ProcessPoolExecutor(
+                self.width, initializer=_follow_parent, initargs=(os.getpid(),), env=_WORKER_ENVIRONMENT
+            )
+        future: Future[R]
+        try:
+            with _interrupts_held():
+                future = self._executor.submit(function, task)
+        except loky.BrokenProcessPool as error:  # it broke since the last look
+            future = loky.Future()
+            future.set_exception(error)
+        return future
+
+    def _is_death(self, error: BaseException | None) -> bool:
+        from joblib.externals.loky.process_executor import TerminatedWorkerError
+
+        return isinstance(error, TerminatedWorkerError)
+
+    def _recover(self) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if self._executor is not None:
+            self._executor.shutdown(kill_workers=True)
+            self._executor = None
+
+
+@contextmanager
+def _interrupts_held() -> Iterator[None]:
+    """Workers started now inherit the mask, so Ctrl-C cannot reach them even while they import."""
+    if not hasattr(signal, "pthread_sigmask"):
+        yield
+        return
+    former = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, former)
+
+
+def _follow_parent(parent: int) -> None:
+    """Leave Ctrl-C to the parent, and exit when the parent is gone."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()
