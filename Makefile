@@ -1,0 +1,59 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+EXTRAS = dask,heic,parquet,s3,tfrecord,urls
+
+.PHONY: demo test lint test-s3 test-heavy bench clean
+
+demo: $(VENV)/.base
+	$(BIN)/datatool prepare sample_data/shapes --size 64 --mode crop --folds 5 -o build/shapes
+	$(BIN)/datatool verify build/shapes
+
+test: $(VENV)/.test
+	$(BIN)/pytest -n auto
+
+lint: $(VENV)/.lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# The tests start and stop the server. Once it is installed, `make test` runs them too.
+test-s3: $(VENV)/.test .tools/bin/weed
+	$(BIN)/pytest tests/scale/test_s3.py
+
+# PyTorch, timm, wids, TensorFlow and DALI: several GB, in an environment of their own.
+test-heavy: .venv-heavy/.installed
+	.venv-heavy/bin/pytest -m heavy
+
+BENCH ?= speed cache splits reading copies scale
+bench: $(VENV)/.bench .venv-img2dataset/.installed
+	for name in $(BENCH); do $(BIN)/python -m benchmarks.$$name $(BENCH_OPTIONS) || exit 1; done
+
+clean:
+	rm -rf build dist
+
+$(VENV)/.base: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --upgrade 'pip>=25.1'
+	$(BIN)/python -m pip install --quiet -e .
+	touch $@
+
+$(VENV)/.test $(VENV)/.lint $(VENV)/.bench: $(VENV)/.%: $(VENV)/.base
+	$(BIN)/python -m pip install --quiet -e '.[$(EXTRAS)]' --group test --group $*
+	touch $@
+
+.venv-heavy/.installed: pyproject.toml
+	$(PYTHON) -m venv .venv-heavy
+	.venv-heavy/bin/python -m pip install --quiet --upgrade 'pip>=25.1'
+	.venv-heavy/bin/python -m pip install --quiet -e '.[$(EXTRAS)]' --group test --group heavy
+	touch $@
+
+# img2dataset pins old releases of libraries that we share.
+.venv-img2dataset/.installed:
+	$(PYTHON) -m venv .venv-img2dataset
+	.venv-img2dataset/bin/python -m pip install --quiet img2dataset
+	touch $@
+
+.tools/bin/weed:
+	micromamba create --yes --quiet --prefix $(CURDIR)/.tools --channel conda-forge seaweedfs
