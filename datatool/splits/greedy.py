@@ -1,10 +1,9 @@
-"""The first pass of balancing: each item in turn goes where its strata are lacking most.
+"""The first pass of balancing: each item in turn goes to the part that lacks its columns most.
 
-An item is a group or a lone sample. Its tally counts its samples in each stratum, and its size is one
-more column. All arithmetic is on whole numbers, so that no CPU or library version can change a split.
+An item is a group or a lone sample. Its tally counts its samples in each column: the strata, and the
+size. All arithmetic is on whole numbers, so that no CPU or library version can change a split.
 """
 
-from collections import Counter
 from collections.abc import Sequence
 from fractions import Fraction
 from heapq import heapify, heapreplace
@@ -18,48 +17,58 @@ _ONE = 1 << 40  # the weight of a column that has one sample
 
 
 class Task(NamedTuple):
-    """What both passes work on."""
+    """What both passes work on. Items with one tally are of one kind."""
 
-    tallies: list[Tally]  # of the items to place, in seeded order
+    tallies: list[Tally]  # by kind
+    kinds: list[int]  # by item; the items stand in seeded order
     held: list[list[int]]  # columns × parts: the samples that have their part already
-    totals: list[int]  # of each column, over the held samples and the items
-    shares: list[Fraction]
+    totals: list[int]  # by column, over the held samples and the items
+    shares: list[Fraction]  # by part
 
 
-def place(task: Task, luck: Sequence[int]) -> tuple[list[int], list[list[int]]]:
-    """The part of each item, and the counts by column and part. `luck` has a seeded number for each item."""
+class Placement(NamedTuple):
+    parts: list[int]  # by item
+    counts: list[list[int]]  # columns × parts, with the held samples
+
+
+def counted(tally: Tally) -> list[tuple[int, int]]:
+    """Each column of a tally, with its count."""
+    counts = dict.fromkeys(tally, 0)
+    for column in tally:
+        counts[column] += 1
+    return list(counts.items())
+
+
+def place(task: Task, luck: Sequence[int]) -> Placement:
+    """`luck` has a seeded number for each item."""
     scale = lcm(*(share.denominator for share in task.shares))
     shares = [int(share * scale) for share in task.shares]
-    parts = range(len(shares))
     counts = [list(row) for row in task.held]
     placed = [sum(row) for row in counts]
+    # Rare columns weigh more, but only by the root: else many tiny classes would all round towards train.
     weights = [_ONE // isqrt(max(total, 1) << 20) for total in task.totals]
-    where = [0] * len(task.tallies)
+    parts = [0] * len(task.kinds)
 
-    # Items with one tally are alike, so the parts are weighed once for all of them.
-    for tally, run in groupby(_hardest_first(task, luck), task.tallies.__getitem__):
-        items = list(run)
-        surplus, due, step = [0] * len(shares), 0, 0
-        columns = Counter(tally).items()
+    for kind, run in groupby(_hardest_first(task, luck), task.kinds.__getitem__):
+        items, columns = list(run), counted(task.tallies[kind])
+        has, due, step = [0] * len(shares), 0, 0
         for column, count in columns:
-            pull = weights[column] * count
+            pull = weights[column] * count * scale
             placed[column] += count * len(items)
-            surplus = [sofar + pull * has for sofar, has in zip(surplus, counts[column], strict=True)]
-            due += pull * placed[column]
-            step += pull * count * scale
-        turn = luck[items[0]]  # ties between parts fall by the seed
-        queue = [(surplus[p] * scale - due * shares[p], (p + turn) % len(shares), p) for p in parts]
+            has = [sofar + pull * more for sofar, more in zip(has, counts[column], strict=True)]
+            due += weights[column] * count * placed[column]
+            step += pull * count
+        # The parts are weighed once for a kind, since each of its items adds the same step.
+        turn = luck[items[0]]  # ties fall by the seed
+        queue = [(has[p] - due * share, (p + turn) % len(shares), p) for p, share in enumerate(shares)]
         heapify(queue)
-        taken = []
-        for _ in items:
-            cost, tie, part = queue[0]
-            heapreplace(queue, (cost + step, tie, part))
-            taken.append(part)
-        for item, part in zip(items, taken, strict=True):
-            where[item] = part
+        for item in items:
+            surplus, tie, part = queue[0]
+            heapreplace(queue, (surplus + step, tie, part))
+            parts[item] = part
             for column, count in columns:
                 counts[column][part] += count
-    return where, counts
+    return Placement(parts, counts)
 
 
 def _hardest_first(task: Task, luck: Sequence[int]) -> list[int]:
@@ -68,9 +77,9 @@ def _hardest_first(task: Task, luck: Sequence[int]) -> list[int]:
     The seed stirs this order. Otherwise groups that all differ would be dealt alike under every seed.
     """
     rarity = [_ONE // max(total, 1) for total in task.totals]
-    ranks: dict[Tally, int] = {}
-    for item, tally in enumerate(task.tallies):
-        if tally not in ranks:
-            norm = sum(rarity[column] * count * count for column, count in Counter(tally).items())
-            ranks[tally] = item - norm * (256 + (luck[item] >> 16) % 768) * len(luck)
-    return sorted(range(len(luck)), key=lambda item: ranks[task.tallies[item]])
+    ranks = [0] * len(task.tallies)
+    for item, kind in enumerate(task.kinds):
+        if not ranks[kind]:
+            norm = sum(rarity[column] * count * count for column, count in counted(task.tallies[kind]))
+            ranks[kind] = item - norm * (256 + (luck[item] >> 16) % 768) * len(luck)
+    return sorted(range(len(luck)), key=lambda item: ranks[task.kinds[item]])

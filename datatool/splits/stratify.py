@@ -1,12 +1,13 @@
 """Give every open sample a part, so that each stratum and the sizes come close to the parts' shares."""
 
+from array import array
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from fractions import Fraction
 
 import xxhash
 
-from datatool.splits import greedy
+from datatool.splits.greedy import Placement, Tally, Task, place
 from datatool.splits.strata import Strata
 
 
@@ -20,31 +21,63 @@ def stratify(
 ) -> None:
     """Fill the blanks in `parts`. Each of `groups` is all blank, and gets one part."""
     names = list(shares)
-    no_label, size = len(strata.names), len(strata.names) + 1
-    held = [[0] * len(names) for _ in range(size + 1)]
-    for (labels, part), count in Counter(
-        pair for pair in zip(strata.of_sample, parts, strict=True) if pair[1] in shares
-    ).items():
-        for column in (*(labels or [no_label]), size):
-            held[column][names.index(part)] += count
-
-    # A group is known by its first path, so that neither the order of rows nor its name counts.
+    # A group is known by its first path, so that neither the order of rows nor the group's name counts.
     members = {min(group, key=paths.__getitem__): group for group in groups}
-    grouped = {position for group in groups for position in group}
-    leaders = [at for at, part in enumerate(parts) if not part and (at in members or at not in grouped)]
-    luck_of = {at: xxhash.xxh3_64_intdigest(paths[at].encode(errors="surrogatepass"), seed) for at in leaders}
-    leaders.sort(key=luck_of.__getitem__)
-    luck = [luck_of[at] for at in leaders]
+    followers = {position for group in groups for position in group} - members.keys()
+    leaders = [at for at, part in enumerate(parts) if not part and at not in followers]
+    luck = array("Q", (xxhash.xxh3_64_intdigest(path.encode(errors="replace"), seed) for path in paths))
+    leaders.sort(key=luck.__getitem__)
 
-    def tally(at: int) -> greedy.Tally:
-        if at not in members:
-            return (*(strata.of_sample[at] or [no_label]), size)
-        return tuple(sorted(c for m in members[at] for c in (*(strata.of_sample[m] or [no_label]), size)))
+    task = _task(parts, strata, leaders, members, shares)
+    placement = place(task, array("Q", map(luck.__getitem__, leaders)))
+    if not _is_even(task, placement):
+        from datatool.splits.swaps import improve  # NumPy is slow to import, and most splits need no swaps
 
-    tallies = [tally(at) for at in leaders]
-    counted = Counter(column for each in tallies for column in each)
-    totals = [sum(row) + counted[column] for column, row in enumerate(held)]
-    where, counts = greedy.place(greedy.Task(tallies, held, totals, list(shares.values())), luck)
-    for at, part in zip(leaders, where, strict=True):
+        placement = improve(task, placement, seed)
+    for at, part in zip(leaders, placement.parts, strict=True):
         for position in members.get(at, (at,)):
             parts[position] = names[part]
+
+
+def _task(
+    parts: list[str],
+    strata: Strata,
+    leaders: list[int],
+    members: Mapping[int, list[int]],
+    shares: Mapping[str, Fraction],
+) -> Task:
+    """The columns are the strata, then the samples without a label, then the size."""
+    no_label, size = len(strata.names), len(strata.names) + 1
+
+    def columns(position: int) -> Tally:
+        return (*(strata.of_sample[position] or [no_label]), size)
+
+    def tallies() -> Iterator[Tally]:
+        for at in leaders:
+            yield tuple(sorted(c for m in members[at] for c in columns(m))) if at in members else columns(at)
+
+    numbers = {part: number for number, part in enumerate(shares)}
+    held = [[0] * len(shares) for _ in range(size + 1)]
+    for position, part in enumerate(parts):
+        if part in numbers:
+            for column in columns(position):
+                held[column][numbers[part]] += 1
+
+    kind_of: dict[Tally, int] = {}
+    kinds = [kind_of.setdefault(tally, len(kind_of)) for tally in tallies()]
+    distinct, totals = list(kind_of), [sum(row) for row in held]
+    del kind_of
+    for kind, items in Counter(kinds).items():
+        for column in distinct[kind]:
+            totals[column] += items
+    return Task(distinct, kinds, held, totals, list(shares.values()))
+
+
+def _is_even(task: Task, placement: Placement) -> bool:
+    """Whether no part is empty, and each count is its share of the total, rounded up or down."""
+    shares = [share.as_integer_ratio() for share in task.shares]
+    return all(placement.counts[-1]) and all(
+        abs(count * bottom - total * top) < bottom
+        for row, total in zip(placement.counts, task.totals, strict=True)
+        for count, (top, bottom) in zip(row, shares, strict=True)
+    )
