@@ -5,7 +5,7 @@ from typing import Any
 
 from datatool.core.errors import UsageError
 from datatool.core.options import RunOptions, take
-from datatool.labels import first_rows, read_samples
+from datatool.labels import find_samples, first_rows
 from datatool.labels.options import LabelOptions
 from datatool.samples.index import write_index
 from datatool.storage import Location, open_folder
@@ -23,13 +23,14 @@ def index(source: Location | None = None, output: Location | None = None, **opti
     folder = None if output is None else open_folder(output)
     if folder:
         require_free(folder, "index")
-    samples = read_samples(
-        None if source is None else os.fspath(source), labels, run, folder and folder.location
+    samples, found = find_samples(
+        None if source is None else os.fspath(source), labels, run, folder.location if folder else None
     )
     if folder and not run.dry_run:
         write_index(folder, samples)
     return {
         **samples.summary(),
+        **found,
         "rejected": len(samples.rejected),
         "rejections": [problem._asdict() for problem in samples.rejected],
         **({"dry_run": True, "first_rows": first_rows(samples)} if run.dry_run else {}),

@@ -2,6 +2,7 @@
 
 import codecs
 import os
+import posixpath
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -9,8 +10,9 @@ from typing import Any
 from datatool.core.errors import UsageError
 from datatool.core.options import require_choice
 from datatool.labels.parts import part_named
+from datatool.samples.table import TASKS
 
-_SEPARATOR_NAMES = {"space": " ", "tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|"}
+SEPARATORS = {"space": " ", "tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|"}
 
 
 @dataclass(frozen=True)
@@ -43,18 +45,18 @@ class LabelOptions:
                 put(name, str(getattr(self, name)))
         put("label_column", _repeated(self.label_column))
         put("part", tuple(map(_checked_part, _repeated(self.part))))
-        put("label_separator", _SEPARATOR_NAMES.get(self.label_separator or "", self.label_separator))
+        put("label_separator", SEPARATORS.get(self.label_separator or "", self.label_separator))
         if self.suffix and "." not in self.suffix:
             put("suffix", f".{self.suffix}")
 
-        require_choice("--task", self.task, ("single", "multi", "regression"))
+        require_choice("--task", self.task, TASKS)
         require_choice("--uncertain", self.uncertain, ("yes", "no"))
         if self.label_separator == "":
             raise UsageError("--label-separator is empty", hint="For a space, pass --label-separator space.")
         if self.class_folders and self.labels:
             raise UsageError("--class-folders and --labels exclude each other")
-        if self.classes and self.task == "regression":
-            raise UsageError("--classes and --task regression exclude each other")
+        if self.classes and self.task in ("regression", "unlabelled"):
+            raise UsageError(f"--classes and --task {self.task} exclude each other")
         if self.encoding is not None:
             try:
                 "".encode(codecs.lookup(self.encoding).name)
@@ -65,7 +67,7 @@ class LabelOptions:
 
     @property
     def part_folders(self) -> dict[str, str]:
-        """The part of each folder that `--part` names."""
+        """The part of each folder that `--part` names, by the folder's path with a `/` at its end."""
         return {folder: part for part, _, folder in (pair.partition("=") for pair in self.part)}
 
 
@@ -86,4 +88,4 @@ def _checked_part(pair: str) -> str:
         raise UsageError(
             f"--part takes NAME=FOLDER, not {pair!r}", hint="NAME is train, val, test, or fold0, fold1, ..."
         )
-    return f"{part}={folder}"
+    return f"{part}={posixpath.normpath(folder.replace(os.sep, '/'))}/"

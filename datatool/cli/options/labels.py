@@ -33,8 +33,8 @@ label_options = group(
     ),
     click.option(
         "--task",
-        type=click.Choice(["single", "multi", "regression"]),
-        help="One class a sample, several, or numbers.  [default: from the labels]",
+        type=click.Choice(["single", "multi", "regression", "unlabelled"]),
+        help="One class a sample, several, numbers, or none.  [default: from the labels]",
     ),
     click.option(
         "--uncertain",

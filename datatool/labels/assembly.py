@@ -1,0 +1,154 @@
+"""From a layout's rows to the table of samples."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+from datatool.core.errors import DataError, Problem, plural
+from datatool.core.messages import notice
+from datatool.core.options import RunOptions
+from datatool.labels.class_list import name_fault, sorted_names
+from datatool.labels.job import Job
+from datatool.labels.limits import require_within
+from datatool.labels.listing import Labels, Listing
+from datatool.labels.matching import NO_IMAGE
+from datatool.samples.index import OWN_COLUMNS
+from datatool.samples.table import Samples
+
+
+def assemble(listing: Listing, paths: list[str], job: Job, run: RunOptions) -> Samples:
+    """Reject what cannot be used, all at once, and number the classes of the rest."""
+    table = listing.table
+    if job.classes:
+        listing.labels = job.classes.rename(listing.labels, table)
+    _reject_unwritable(listing, paths)
+    by_path = sorted((row for row, path in enumerate(paths) if path), key=paths.__getitem__)
+    by_path = _one_row_an_image(listing, paths, by_path)
+    rejected = _settle(listing, paths, run)
+
+    kept = [row for row in by_path if row not in table.faults]
+    places = [0] * len(paths)
+    for place, row in enumerate(sorted(kept)):
+        places[row] = place
+    classes, labels = _number(listing.labels, kept, table.where or "the source")
+    named = set(paths) if job.images else set()
+    return Samples(
+        task=listing.labels.task if classes else "unlabelled",
+        classes=classes,
+        paths=[paths[row] for row in kept],
+        labels=labels,
+        given_parts=[listing.parts[row] for row in kept],
+        rows=[places[row] for row in kept],
+        columns={name: [cells[row] for row in kept] for name, cells in _free_names(table.columns).items()},
+        rejected=rejected,
+        source=job.source.location if job.source else None,
+        unlisted=[path for path in job.images if path not in named],
+    )
+
+
+def _is_utf8(text: str) -> bool:
+    return text.isascii() or text.encode(errors="replace").decode() == text
+
+
+def _reject_unwritable(listing: Listing, paths: list[str]) -> None:
+    for row, path in enumerate(paths):
+        if not _is_utf8(path):
+            listing.table.reject(row, "its name is not valid UTF-8; rename it")
+    if listing.labels.task != "regression":
+        names = {name for values in listing.labels.values for name in values}
+        if faults := {name: fault for name in names if (fault := name_fault(name))}:
+            for row, values in enumerate(listing.labels.values):
+                for name in faults.keys() & values:
+                    listing.table.reject(row, faults[name])
+
+
+def _one_row_an_image(listing: Listing, paths: list[str], by_path: list[int]) -> list[int]:
+    """Keep the first of the rows that name one image, and reject them all where they disagree."""
+    table, labels = listing.table, listing.labels
+    firsts: list[int] = []
+    repeats: dict[int, list[int]] = {}
+    for row in by_path:
+        if row in table.faults:
+            continue
+        if firsts and paths[firsts[-1]] == paths[row]:
+            repeats.setdefault(firsts[-1], [firsts[-1]]).append(row)
+        else:
+            firsts.append(row)
+
+    same = []
+    as_told: Any = tuple if labels.task == "regression" else frozenset
+    for first, rows in repeats.items():
+        if len({listing.parts[row] for row in rows}) > 1:
+            fault = "is in several rows, with different parts"
+        elif len({as_told(labels.values[row]) for row in rows}) == 1:
+            same.append(Problem(paths[first], ", ".join(map(table.place, rows))))
+            continue
+        elif labels.add_up:
+            labels.values[first] = tuple(name for row in rows for name in labels.values[row])
+            continue
+        else:
+            fault = "is in several rows, with different labels"
+            fault += "; --task multi adds them up" * (
+                labels.task == "single" and len(listing.label_columns) == 1
+            )
+        for row in rows:
+            table.reject(row, fault)
+    if same:
+        notice(f"rows that agree name {plural(len(same), 'image')} more than once; the first counts", same)
+    return firsts
+
+
+def _settle(listing: Listing, paths: list[str], run: RunOptions) -> list[Problem]:
+    table = listing.table
+    problems = [
+        Problem(paths[row], f"{fault} ({table.place(row)})" if row < len(table) else fault)
+        for row, fault in sorted(table.faults.items())
+    ]
+    missing = all(fault == NO_IMAGE for fault in table.faults.values())
+    counted = f"{len(problems):,} of {plural(len(paths), 'row' if table.files else 'image')}"
+    headline = f"{counted} in {table.where}" if table.files else counted
+    headline += f" name{'s' * (len(problems) == 1)} no image of the source" if missing else " cannot be used"
+    if len(problems) == len(paths):  # skipping would leave nothing
+        hint = "Check the source, --path-column and --suffix." if missing else "Mend them, and run again."
+        raise DataError(headline, problems, hint)
+    return run.settle(headline, problems)
+
+
+def _number(labels: Labels, rows: list[int], where: str) -> tuple[list[str], list[tuple[Any, ...]]]:
+    """The classes by id, and the ids of each of these rows."""
+    values = [labels.values[row] for row in rows]
+    if labels.task == "regression":
+        return labels.names or [], values
+    classes = labels.names
+    if classes is None:
+        classes = sorted_names({name for names in values for name in names})
+        _notice_lookalikes(classes)
+    require_within(where, classes=len(classes))
+    ids = {name: place for place, name in enumerate(classes)}
+    alone: dict[tuple[Any, ...], tuple[int, ...]] = {(name,): (place,) for name, place in ids.items()}
+    return classes, [alone.get(names) or tuple(sorted({ids[name] for name in names})) for names in values]
+
+
+def _notice_lookalikes(classes: list[str]) -> None:
+    folded = Counter(name.casefold() for name in classes if len(name) > 1)
+    if alike := [Problem(name) for name in classes if folded[name.casefold()] > 1]:
+        notice(
+            "some classes differ only in letter case. --classes, with one spelling of each, joins them", alike
+        )
+    if blanks := [
+        Problem(name) for name in classes if name in ("NA", "N/A", "n/a", "nan", "NaN", "NULL", "null")
+    ]:
+        notice("this is taken as a class. If it stands for no label, leave its cells empty", blanks)
+
+
+def _free_names(columns: dict[str, list[str]]) -> dict[str, list[str]]:
+    """The other columns, under names that `samples.csv` does not use itself."""
+    renamed = {name: _unused(name, columns) for name in columns if name in OWN_COLUMNS}
+    for name, new_name in renamed.items():
+        notice(f"the column {name!r} comes along as {new_name!r}, since samples.csv uses that name itself")
+    return {renamed.get(name, name): cells for name, cells in columns.items()}
+
+
+def _unused(name: str, taken: Iterable[str]) -> str:
+    name = f"original_{name}"
+    return _unused(name, taken) if name in taken else name

@@ -1,0 +1,97 @@
+"""Class names: their one spelling, their order, and files that list them."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Collection
+
+from datatool.core.errors import DataError, Problem
+from datatool.core.messages import say
+from datatool.labels.files import LabelFile
+from datatool.labels.limits import require_within
+from datatool.labels.listing import Labels, Table
+
+WHOLE = re.compile(r"-?[0-9]{1,18}")
+_NUMBERED = re.compile(r"([0-9]{1,9})(?:\s*[,:;]\s*|\s+)(.+)")
+
+
+def class_name(text: str) -> str:
+    """One spelling for names that look the same."""
+    return unicodedata.normalize("NFC", text).replace("\xa0", " ").strip("\0").strip()
+
+
+def name_fault(name: str) -> str | None:
+    return f"the class name {name!r} holds a line break" if len(name.splitlines()) > 1 else None
+
+
+def sorted_names(names: Collection[str]) -> list[str]:
+    if all(map(WHOLE.fullmatch, names)):
+        return sorted(names, key=lambda name: (int(name), name))
+    return sorted(names)
+
+
+class ClassList:
+    """A name a line, with or without its id in front."""
+
+    def __init__(self, file: LabelFile) -> None:
+        self.file = file
+        self.lines = [name for name in map(class_name, file.lines()) if name]
+        require_within(file.where, classes=len(self.lines))
+        if not self.lines:
+            raise DataError(f"{file.where} names no classes", hint="Write one class name a line.")
+        if broken := next(filter(None, map(name_fault, self.lines)), None):
+            raise DataError(f"{file.where}: {broken}", hint="Write one class name a line.")
+
+    def rename(self, labels: Labels, table: Table, ids: bool = False, verbatim: bool = False) -> Labels:
+        """The labels under this list's names. A row with any other is rejected.
+
+        With `ids`, whole numbers count lines even where the names are numbers too. With `verbatim`, a number
+        in front of a name is part of it.
+        """
+        if labels.task == "regression":
+            return labels
+        used = {label for row in labels.values for label in row}
+        numbered = None if verbatim or used & set(self.lines) else self._numbered()
+        # Where labels count from 0 and the lines from 1, those numbers are not ids.
+        first, names = numbered if numbered and not (numbered[0] and "0" in used) else (None, self.lines)
+        self._require_distinct(names)
+        by_name = used <= set(names) or all(map(WHOLE.fullmatch, names))
+        if used and all(map(WHOLE.fullmatch, used)) and (ids or labels.are_places or not by_name):
+            meant = self._by_id(used, names, 0 if labels.are_places else first)
+        else:
+            meant = self._by_name(used, names)
+        if unknown := used - meant.keys():
+            for row, given in enumerate(labels.values):
+                for label in sorted(unknown.intersection(given)):
+                    table.reject(row, f"the label {label!r} is not in {self.file.name}")
+        values = labels.values
+        if any(meant.get(label, label) != label for label in used):
+            renamed = {row: tuple(meant.get(label, label) for label in row) for row in set(values)}
+            values = [renamed[row] for row in values]
+        return Labels("single" if labels.task == "unlabelled" else labels.task, values, names, labels.add_up)
+
+    def _by_name(self, used: set[str], names: list[str]) -> dict[str, str]:
+        folded = Counter(name.casefold() for name in names)
+        by_case = {name.casefold(): name for name in names if folded[name.casefold()] == 1}
+        near = {label: by_case[label.casefold()] for label in used if label.casefold() in by_case}
+        return near | {name: name for name in names}
+
+    def _by_id(self, used: set[str], names: list[str], first: int | None) -> dict[str, str]:
+        ids = {label: int(label) for label in used}
+        if first is None:
+            first = int(min(ids.values()) > 0 and max(ids.values()) == len(names))
+            if first:
+                say(f"The class ids count the lines of {self.file.where} from 1")
+        return {label: names[at - first] for label, at in ids.items() if 0 <= at - first < len(names)}
+
+    def _numbered(self) -> tuple[int, list[str]] | None:
+        """The first id and the names, where each line starts with its id."""
+        matches = [_NUMBERED.fullmatch(line) for line in self.lines]
+        names = {int(match[1]): match[2] for match in matches if match}
+        first = min(names, default=0)
+        ids = range(first, first + len(self.lines))
+        return (first, [names[at] for at in ids]) if first <= 1 and set(names) == set(ids) else None
+
+    def _require_distinct(self, names: list[str]) -> None:
+        if twice := [Problem(name) for name, count in Counter(names).items() if count > 1]:
+            raise DataError(f"{self.file.where} names a class twice", twice, "Give each a name of its own.")

@@ -1,0 +1,103 @@
+"""Label files: their bytes, their text, and the folders that hold them."""
+
+import errno
+import io
+import posixpath
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+
+from datatool.core.errors import DataError
+from datatool.core.messages import notice
+from datatool.labels.limits import require_within
+from datatool.storage import open_parent
+from datatool.storage.folder import Source
+
+
+@dataclass(eq=False)
+class LabelFile:
+    store: Source
+    name: str  # in the store; unlike `where` it holds nothing of this machine, so it may go into a reason
+    encoding: str | None = None  # from --encoding
+    home: str = ""  # the folder of the source in which it lies, with its `/`
+
+    @classmethod
+    def at(cls, location: str, encoding: str | None) -> "LabelFile":
+        return cls(*open_parent(location), encoding)
+
+    @property
+    def where(self) -> str:
+        return self.store.where(self.name).removeprefix("./")
+
+    @property
+    def stem(self) -> str:
+        return posixpath.splitext(posixpath.basename(self.name))[0]
+
+    @property
+    def suffix(self) -> str:
+        return posixpath.splitext(self.name)[1].lower()
+
+    def read(self) -> bytes:
+        [stamp] = self.store.stamps([self.name])
+        require_within(self.where, bytes=stamp.size if stamp else 0)
+        try:
+            return self.store.read(self.name)
+        except OSError as error:
+            hint = "Check the path." if error.errno == errno.ENOENT else ""
+            raise DataError(f"{self.where}: {error.strerror or error}", hint=hint) from None
+
+    @cached_property
+    def _utf8(self) -> bytes:
+        import chardet
+
+        data = self.read()
+        encoding = self.encoding or chardet.detect(data, max_bytes=len(data) or 1)["encoding"] or "utf-8"
+        try:
+            text = data.decode(encoding).removeprefix("\ufeff").encode()
+        except (UnicodeError, LookupError):
+            raise DataError(
+                f"{self.where} is not text in {encoding}",
+                hint="Save it as UTF-8, or name its encoding with --encoding.",
+            ) from None
+        if not self.encoding and not data.endswith(text):
+            notice(f"{self.where} is not UTF-8, and was read as {encoding}. --encoding overrules that")
+        return text
+
+    def text(self, newline: str | None = None) -> io.TextIOWrapper:
+        # A stream over bytes, because a large file as one string can take four times the memory.
+        return io.TextIOWrapper(io.BytesIO(self._utf8), encoding="utf-8", newline=newline)
+
+    def lines(self) -> list[str]:
+        """Every line, without its padding."""
+        require_within(self.where, rows=max(self._utf8.count(b"\n"), self._utf8.count(b"\r")))
+        return [line.strip() for line in self.text()]
+
+    def first_lines(self, count: int = 60) -> list[str]:
+        """Enough lines with text to tell the file's form."""
+        return list(islice(filter(None, map(str.strip, self.text())), count))
+
+    def filled_lines(self) -> dict[int, str]:
+        """The lines with text, by their numbers. A file without any is an error."""
+        if lines := {at: line for at, line in enumerate(self.lines(), 1) if line}:
+            return lines
+        raise DataError(f"{self.where} is empty", hint="Check that it is the right file.")
+
+    def close(self) -> None:
+        """Let go of the text."""
+        self.__dict__.pop("_utf8", None)
+
+
+class Shelf:
+    """The label files of one folder, by their names in lower case, and all those below it."""
+
+    def __init__(self, files: Iterable[LabelFile], folder: str = "") -> None:
+        self.below = [file for file in files if file.name.startswith(folder)]
+        names = ((file.name[len(folder) :].lower(), file) for file in self.below)
+        self.files = {name: file for name, file in names if "/" not in name}
+
+    def get(self, *names: str) -> LabelFile | None:
+        return next((self.files[name] for name in names if name in self.files), None)
+
+    def ending(self, *suffixes: str) -> list[LabelFile]:
+        return [file for name, file in self.files.items() if name.endswith(suffixes)]

@@ -1,0 +1,32 @@
+"""What every layout may look at."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from datatool.labels.class_list import ClassList
+from datatool.labels.files import LabelFile
+from datatool.labels.lookup import Lookup
+from datatool.labels.options import LabelOptions
+from datatool.storage.folder import Source
+
+
+@dataclass
+class Job:
+    options: LabelOptions
+    source: Source | None
+    images: list[str]  # sorted
+
+    @cached_property
+    def lookup(self) -> Lookup:
+        return Lookup(self.images)
+
+    @cached_property
+    def classes(self) -> ClassList | None:
+        """What `--classes` names."""
+        location, encoding = self.options.classes, self.options.encoding
+        return None if location is None else ClassList(LabelFile.at(location, encoding))
+
+    def count_images(self, cells: list[str]) -> int:
+        """How many images a spread of these cells names."""
+        some = {cell + self.options.suffix for cell in cells[:: len(cells) // 200 + 1] if cell}
+        return sum(bool(self.lookup.candidates(cell)) for cell in some) if self.images else 0

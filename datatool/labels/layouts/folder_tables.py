@@ -1,0 +1,46 @@
+"""A table in each folder of images: Roboflow's `_classes.csv`, and Hugging Face's `metadata.csv`."""
+
+from dataclasses import replace
+
+from datatool.labels.files import Shelf
+from datatool.labels.job import Job
+from datatool.labels.layouts.table import join, listing_of
+from datatool.labels.listing import Listing
+from datatool.labels.parts import parts_among
+from datatool.labels.tables.header import read_table
+from datatool.labels.tables.names import plain
+from datatool.samples.table import part_order
+
+_METADATA = ("metadata.csv", "metadata.jsonl", "metadata.parquet")
+
+
+def read(shelf: Shelf, job: Job) -> Listing | None:
+    roboflow = [file for file in shelf.below if file.name.lower().rpartition("/")[2] == "_classes.csv"]
+    files = roboflow or [file for file in shelf.below if file.name.lower().rpartition("/")[2] in _METADATA]
+    if not files:
+        return None
+    named = parts_among({step for file in files for step in file.name.split("/")[:-1]})
+    parts = {
+        file: next((named[step] for step in file.name.split("/")[:-1] if step in named), "") for file in files
+    }
+    order = part_order(parts.values())
+    tables = [read_table(file, job) for file in sorted(files, key=lambda file: order.index(parts[file]))]
+    # A part of a Roboflow export has no column for a class that it lacks.
+    table = join(tables, fill="0" if roboflow else "")
+    paths = [name for name in table.columns if plain(name) == "filename"]
+    if not (paths or roboflow):
+        return None
+
+    options = replace(job.options, path_column=job.options.path_column or next(iter(paths), None))
+    if roboflow and paths and not options.label_column:
+        classes = tuple(name for name in table.columns if name != options.path_column)
+        task = options.task or ("multi" if len(classes) == 1 else None)  # one column is still one class
+        options = replace(options, label_column=classes, task=task)
+    layout = "Roboflow tables" if roboflow else "Hugging Face metadata"
+    listing = listing_of(table, parts, replace(job, options=options), layout)
+    listing.at_home = True
+    if not job.source:  # the parts may use the same file names
+        listing.names = [
+            name and file.home + name for name, file in zip(listing.names, table.files, strict=True)
+        ]
+    return listing

@@ -1,0 +1,160 @@
+"""`path label` lines, a file a part: PaddleClas, PaddleX and Caffe."""
+
+import re
+from collections.abc import Mapping
+from functools import cache
+
+from datatool.core.errors import DataError, Problem
+from datatool.labels.class_list import ClassList
+from datatool.labels.files import LabelFile, Shelf
+from datatool.labels.job import Job
+from datatool.labels.listing import Labels, Listing, Table
+from datatool.labels.lookup import is_url, looks_like_image
+from datatool.labels.parts import part_named
+from datatool.labels.tables.cells import read_pieces
+from datatool.labels.tables.formats import delimiter_of
+from datatool.labels.tables.header import has_spaced_header
+from datatool.labels.tables.names import is_known
+from datatool.labels.tables.numbers import NUMBER
+from datatool.samples.image_files import IMAGE_SUFFIXES
+from datatool.samples.table import part_order
+
+_NAME_LISTS = (
+    "label_list.txt",
+    "labels.txt",
+    "label.txt",
+    "classes.txt",
+    "class_names.txt",
+    "synset_words.txt",
+)
+_AFTER_SUFFIX = re.compile(
+    rf"(.*(?:{'|'.join(map(re.escape, IMAGE_SUFFIXES))})\"?)\s(.*)", re.IGNORECASE | re.DOTALL
+)
+
+
+def read(shelf: Shelf, job: Job) -> Listing | None:
+    files = part_files(shelf, ".txt")
+    if not files or not all(is_list(file, job) for file in files):
+        return None
+    if not job.options.labels:  # train.txt may be about anything
+        names = [split_line(line)[0] for file in files for line in file.first_lines()]
+        if not (any(map(looks_like_image, names)) or job.count_images(names)):
+            return None
+    return read_files(files, shelf, job)
+
+
+def part_files(shelf: Shelf, suffix: str) -> dict[LabelFile, str]:
+    """The files that are named for a part, in the order of the parts."""
+    found: dict[str, list[LabelFile]] = {}
+    for file in shelf.ending(suffix):
+        if part := part_named(file.stem):
+            found.setdefault(part, []).append(file)
+    chosen = {}
+    for part in part_order(found):
+        by_stem = {file.stem.lower(): file for file in found[part]}
+        usual = by_stem.get(f"{part}_list") or by_stem.get(part)
+        if not usual and len(by_stem) > 1:
+            problems = [Problem(file.where) for file in found[part]]
+            raise DataError(
+                f"several files could be the list of {part}", problems, "Name one with --labels FILE."
+            )
+        chosen[usual or found[part][0]] = part
+    return chosen
+
+
+def is_list(file: LabelFile, job: Job) -> bool:
+    """Whether a text file is such a list, and not a table."""
+    options = job.options
+    if options.path_column or options.label_column or has_spaced_header(file):
+        return False
+    lines, sign = file.first_lines(), delimiter_of(file)
+    if sign is None:
+        return True
+    if any(sum(map(is_known, line.split(sign))) > 1 for line in lines) or is_known(lines[0].split(sign)[0]):
+        return False
+    if sign == "\t":
+        return all(line.count(sign) <= 1 for line in lines) or not any(
+            map(str.isalpha, lines[-1].partition(sign)[2])
+        )
+    names = [split_line(line)[0] for line in lines]
+    return sum(
+        sign not in name or _AFTER_SUFFIX.fullmatch(line) is not None
+        for name, line in zip(names, lines, strict=True)
+    ) * 2 > len(lines)
+
+
+def split_line(line: str) -> tuple[str, list[str]]:
+    """A line's path and its labels. Without a suffix to go by, the last field is the label."""
+    if match := _AFTER_SUFFIX.fullmatch(line):
+        name, rest = match[1], match[2].strip()
+    elif "\t" in line:
+        name, _, rest = line.rpartition("\t")
+    elif " " in line and (is_url(line) or not looks_like_image(line)):
+        name, _, rest = line.rpartition(" ")
+    else:
+        name, rest = line, ""
+    if len(name) > 1 and name[0] == name[-1] == '"':
+        name = name[1:-1]
+    numbers = rest.replace(",", " ").split()
+    return name.strip(), numbers if all(map(NUMBER.fullmatch, numbers)) else [rest]
+
+
+def read_files(files: Mapping[LabelFile, str], shelf: Shelf, job: Job) -> Listing:
+    """The files, each with its part or ""."""
+    tables, names, pieces = [], [], []
+    shared, separator = cache(lambda labels: labels), job.options.label_separator
+    for file in files:
+        lines = {at: line for at, line in enumerate(file.lines(), 1) if line}
+        for name, labels in map(split_line, lines.values()):
+            if separator and len(labels) == 1:
+                labels = [piece.strip() for piece in labels[0].split(separator) if piece.strip()]
+            names.append(name)
+            pieces.append(shared(tuple(labels)))
+        tables.append(Table.of(file, list(lines)))
+    return listing_of("lists", Table.joined(tables), names, pieces, files, shelf, job)
+
+
+def listing_of(
+    layout: str,
+    table: Table,
+    names: list[str],
+    pieces: list[tuple[str, ...]],
+    files: Mapping[LabelFile, str],
+    shelf: Shelf,
+    job: Job,
+) -> Listing:
+    """Lines that are already divided, under the class names that lie beside them."""
+    if not names:
+        raise DataError(f"{next(iter(files)).where} has no lines", hint="Check that it is the right file.")
+    name_list = shelf.get(*_NAME_LISTS) or next(iter(shelf.ending("_label_list.txt")), None)
+    if not name_list or name_list.name in {file.name for file in files} or not _names_classes(name_list):
+        name_list = None
+    labels = named_labels(pieces, table, name_list, job)
+    return Listing(
+        layout, names, labels, [files[file] for file in table.files], table, companions=[name_list]
+    )
+
+
+def named_labels(
+    pieces: list[tuple[str, ...]], table: Table, name_list: LabelFile | None, job: Job, verbatim: bool = False
+) -> Labels:
+    """Labels that are mostly ids into a list of names. Among such ids, -1 is no label."""
+    distinct = set(pieces) - {(), ("-1",)}
+    are_ids = job.options.task != "regression" and all(piece.isdecimal() for row in distinct for piece in row)
+    if are_ids and (name_list or distinct != {("1",)}):  # 1 and -1 alone are two classes
+        pieces = [() if row == ("-1",) else row for row in pieces]
+    labels = read_pieces("label", pieces, table, job)
+    if not name_list or labels.task not in ("single", "multi"):
+        return labels
+    classes = ClassList(name_list)
+    if labels.names and len(labels.names) != len(classes.lines):
+        raise DataError(
+            f"{table.where} has {len(labels.names):,} values a line",
+            hint=f"Give {name_list.where} as many names: it has {len(classes.lines):,}.",
+        )
+    return classes.rename(labels, table, ids=True, verbatim=verbatim)
+
+
+def _names_classes(file: LabelFile) -> bool:
+    lines = file.first_lines()
+    return bool(lines) and not any(looks_like_image(split_line(line)[0]) for line in lines)

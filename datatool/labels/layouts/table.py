@@ -1,0 +1,80 @@
+"""One table, or a table a part."""
+
+import re
+from collections.abc import Mapping
+
+from datatool.core.errors import Error
+from datatool.labels.files import LabelFile
+from datatool.labels.job import Job
+from datatool.labels.layouts import lists
+from datatool.labels.listing import Listing, Table
+from datatool.labels.lookup import looks_like_image
+from datatool.labels.parts import parts_among
+from datatool.labels.tables import columns
+from datatool.labels.tables.cells import read_labels
+from datatool.labels.tables.header import read_table
+from datatool.labels.tables.names import plain
+from datatool.samples.table import part_order
+
+
+def read_files(files: Mapping[LabelFile, str], job: Job) -> Listing:
+    """The files, each with its part or ""."""
+    return listing_of(join([read_table(file, job) for file in files]), files, job)
+
+
+def by_part(files: list[LabelFile]) -> dict[LabelFile, str]:
+    """The files in the order of their parts, if each is named for a part of its own."""
+    parts = parts_among(file.stem for file in files)
+    if not len(files) == len(parts) == len(set(parts.values())):
+        return {}
+    named = {parts[file.stem]: file for file in files}
+    return {named[part]: part for part in part_order(named)}
+
+
+def join(tables: list[Table], fill: str = "") -> Table:
+    """Tables that may spell their columns differently."""
+    spellings = {plain(name): name for table in reversed(tables) for name in table.columns}
+    for table in tables[1:]:
+        if len(set(map(plain, table.columns))) == len(table.columns):
+            table.columns = {spellings[plain(name)]: cells for name, cells in table.columns.items()}
+    return Table.joined(tables, fill)
+
+
+def listing_of(table: Table, files: Mapping[LabelFile, str], job: Job, layout: str = "a table") -> Listing:
+    path = columns.path_column(table, job)
+    names = table.columns[path]
+    if all(re.fullmatch(r"[0-9]+\.0", name) for name in names if name):  # ids that went through floats
+        names = [name.removesuffix(".0") for name in names]
+    if names[-1].lower().rstrip(":") in ("total", "totals", "sum", "grand total") and not job.count_images(
+        names[-1:]
+    ):
+        table.reject(len(table) - 1, "is a row of totals, not a sample")
+    part, parts = columns.take_parts(table, job)
+    chosen = columns.label_columns(table, job, [name for name in table.columns if name not in (path, part)])
+    labels = read_labels({name: table.columns[name] for name in chosen}, table, job)
+    # `part` says no more than the parts do. A column such as `fold` or `is_valid` may still be asked for.
+    used = {path, *chosen, *([part] if part and plain(part) == "part" else [])}
+    table.columns = {name: cells for name, cells in table.columns.items() if name not in used}
+    parts = [part or files[file] for part, file in zip(parts, table.files, strict=True)]
+    return Listing(layout, names, labels, parts, table, path, chosen)
+
+
+def glance(file: LabelFile, job: Job) -> list[list[str]]:
+    """The columns of a file that may or may not be labels."""
+    try:
+        if file.suffix == ".npy":
+            return []
+        if file.suffix in (".txt", ".lst") and lists.is_list(file, job):
+            rows = [lists.split_line(line) for line in file.lines() if line]
+            names = [
+                rest[-1] if rest and looks_like_image(rest[-1]) else name.rpartition("\t")[2]
+                for name, rest in rows
+            ]
+            return (
+                [names, [" ".join(rest) for _, rest in rows]][: 1 + any(rest for _, rest in rows)]
+                if rows
+                else []
+            )
+        return list(read_table(file, job).columns.values())
+    except Error:
+        return []

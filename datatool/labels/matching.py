@@ -1,0 +1,162 @@
+"""Each row's image: the one that it means, or the reason why it has none."""
+
+import ntpath
+import os
+from collections import Counter
+from functools import cache
+
+from datatool.core.errors import DataError, Problem, plural
+from datatool.core.messages import notice
+from datatool.labels.job import Job
+from datatool.labels.listing import Listing
+from datatool.labels.lookup import Candidate, is_url, split_suffix, tidy
+from datatool.labels.parts import part_named, parts_among
+
+NO_IMAGE = "no such image"
+
+
+def match_rows(listing: Listing, job: Job) -> list[str]:
+    """The path of each row. A row without one is rejected in the listing's table."""
+    table, options = listing.table, job.options
+    paths = [name if is_url(name) else name and tidy(name + options.suffix) for name in listing.names]
+    urls = [row for row, path in enumerate(paths) if is_url(path)]
+    if urls and not options.allow_urls:
+        raise DataError(
+            f"{table.where} names {plural(len(urls), 'image')} by web address",
+            [Problem(paths[row], table.place(row)) for row in urls],
+            "Pass --allow-urls to download them.",
+        )
+    for row, path in enumerate(paths):
+        if path in ("", "."):
+            table.reject(row, "names no file")
+        elif "\0" in path:
+            table.reject(row, "a file's name cannot hold a NUL")
+    if job.source:
+        _Matcher(listing, job, paths).run()
+    else:
+        paths = [name if name == path else path for name, path in zip(listing.names, paths, strict=True)]
+    return paths
+
+
+class FolderParts:
+    """The part that a folder's name, or `--part`, gives to all below it."""
+
+    def __init__(self, job: Job) -> None:
+        self.named = job.options.part_folders
+        children: dict[str, set[str]] = {}
+        for folder in {path.rpartition("/")[0] for path in job.images}:
+            steps = folder.split("/")
+            for depth, step in enumerate(steps):
+                children.setdefault("".join(f"{above}/" for above in steps[:depth]), set()).add(step)
+        self._found: dict[str, str] = {}
+        for parent, names in children.items():
+            parts = parts_among(names)
+            if len(parts) * 2 >= len(names):  # among car and bus, train is a class
+                self._found |= {f"{parent}{name}/": part for name, part in parts.items()}
+        self.of = cache(self._of)
+
+    def _of(self, folder: str) -> str:
+        above = [folder[: at + 1] for at, sign in enumerate(folder) if sign == "/"]
+        named = (self.named[place] for place in reversed(above) if place in self.named)
+        return next(named, "") or next((self._found[place] for place in above if place in self._found), "")
+
+
+class _Matcher:
+    def __init__(self, listing: Listing, job: Job, paths: list[str]) -> None:
+        self.listing, self.table, self.job, self.paths = listing, listing.table, job, paths
+        self.images = set(job.images)
+        self.parts = FolderParts(job)
+        self.beaten: set[tuple[str, str]] = set()  # folders that lost to another, for the rows of a part
+        self.file_part = cache(part_named)
+
+    def run(self) -> None:
+        rows = [row for row, path in enumerate(self.paths) if path and not is_url(path)]
+        found = {row: self._find(row) for row in rows}
+        # Where most names start at one folder, a namesake in another is not the image that was meant.
+        at_start = Counter(match.folder in self._starts(row) for row, match in found.items() if match)
+        only_starts = self.listing.at_home or at_start[True] > at_start[False]
+        spelled = {match.path for row, match in found.items() if match and self._is_spelled(row, match)}
+        renamed = []
+        for row, match in found.items():
+            if (
+                not match
+                or (only_starts and match.folder not in self._starts(row))
+                or (self._part(row), match.folder) in self.beaten
+                or (match.path in spelled and not self._is_spelled(row, match) and self._suffix(row))
+            ):
+                self.table.reject(row, NO_IMAGE)
+                continue
+            if self._suffix(row) not in ("", split_suffix(match.path)[1]):
+                renamed.append(Problem(self.listing.names[row], f"taken as {match.path}"))
+            self.paths[row] = match.path
+        if renamed:
+            notice(f"images with another suffix were taken for {plural(len(renamed), 'row')}", renamed)
+
+    def _starts(self, row: int) -> tuple[str, ...]:
+        """The folders from which a row's name is most likely meant, best first."""
+        home = self.table.files[row].home
+        return (home, f"{home}images/") if self.listing.at_home else (home, f"{home}images/", "")
+
+    def _part(self, row: int) -> str:
+        return self.listing.parts[row] or self.file_part(self.table.files[row].stem) or "train"
+
+    def _suffix(self, row: int) -> str:
+        return split_suffix(self.paths[row])[1]
+
+    def _is_spelled(self, row: int, match: Candidate) -> bool:
+        return match.path == match.folder + self.paths[row]
+
+    def _find(self, row: int) -> Candidate | None:
+        name, starts = self.paths[row], self._starts(row)
+        for start in starts:
+            for spelling in (name, self.listing.names[row]):  # a file's name may really hold a backslash
+                if start + spelling in self.images:
+                    self.paths[row] = spelling
+                    return Candidate(start + spelling, start)
+        if name.startswith(("../", "/")) or ntpath.splitdrive(name)[0]:
+            return self._find_outside(row)
+        return self._choose(row)
+
+    def _choose(self, row: int) -> Candidate | None:
+        candidates = self.job.lookup.candidates(self.paths[row])
+        if len(candidates) <= 1:
+            return next(iter(candidates), None)
+        ranked = sorted((self._rank(row, candidate), candidate) for candidate in candidates)
+        (rank, best), (next_rank, rival) = ranked[:2]
+        if rank == next_rank:
+            way = "--suffix" if best.folder == rival.folder else "--part train=FOLDER"
+            self.table.reject(row, f"could be {best.path} or {rival.path}; {way} chooses")
+            return None
+        self.beaten.update((self._part(row), other.folder) for (at, *_), other in ranked if at > rank[0])
+        return best
+
+    def _rank(self, row: int, candidate: Candidate) -> tuple[int, bool, bool]:
+        starts, part = self._starts(row), self.parts.of(candidate.folder)
+        if candidate.folder in starts:
+            place = starts.index(candidate.folder)
+        else:
+            place = 3 if part == self._part(row) else {"train": 4, "": 5}.get(part, 6)
+        stem, suffix = split_suffix(candidate.path)
+        return place, not stem.endswith(split_suffix(self.paths[row])[0]), suffix != self._suffix(row)
+
+    def _find_outside(self, row: int) -> Candidate | None:
+        """A name that starts above the source may lead back in, to a file outside, or to another machine."""
+        source, file, name = self.job.source, self.table.files[row], self.paths[row]
+        assert source
+        if "://" not in source.location:
+            root = os.path.realpath(source.location)
+            for start in (os.path.join(root, file.home), os.path.dirname(file.where), root):
+                target = os.path.join(start, name)
+                if "\0" in target or not os.path.isfile(target):
+                    continue
+                folder, last = os.path.split(target)
+                path = _relative(os.path.join(os.path.realpath(folder), last), root)
+                if path not in self.images and not self.job.options.allow_outside:
+                    self.table.reject(row, "lies outside the source; --allow-outside reads it")
+                return Candidate(path, self._starts(row)[0])
+        return self._choose(row)
+
+
+def _relative(path: str, root: str) -> str:
+    same_drive = os.path.splitdrive(path)[0] == os.path.splitdrive(root)[0]
+    return (os.path.relpath(path, root) if same_drive else path).replace(os.sep, "/")

@@ -1,0 +1,167 @@
+"""The steps from a source to its samples, and what is said about them."""
+
+import re
+from typing import Any
+
+from datatool.core.errors import DataError, Problem, UsageError, plural
+from datatool.core.messages import notice, say
+from datatool.core.options import RunOptions
+from datatool.labels.assembly import assemble
+from datatool.labels.job import Job
+from datatool.labels.layouts import find_listing
+from datatool.labels.layouts.folders import classes_by_folder
+from datatool.labels.listing import Labels, Listing
+from datatool.labels.matching import NO_IMAGE, FolderParts, match_rows
+from datatool.labels.options import LabelOptions
+from datatool.samples.image_files import find_images
+from datatool.samples.table import Samples, part_order
+from datatool.storage import open_source
+
+_PAPERS = re.compile(r"(^|/)((readme|licen[cs]e|copying|citation)[^/]*|resized\.json)$", re.IGNORECASE)
+_TASKS = {"single": "single-label", "multi": "multi-label", "regression": "regression"}
+
+
+def read_samples(
+    source: str | None, options: LabelOptions, run: RunOptions, output: str | None = None
+) -> Samples:
+    """The samples of a source, or of `--labels` alone. The folder `output` is no part of the source."""
+    return find_samples(source, options, run, output)[0]
+
+
+def find_samples(
+    source: str | None, options: LabelOptions, run: RunOptions, output: str | None = None
+) -> tuple[Samples, dict[str, Any]]:
+    """The samples, and how they were found."""
+    job, others = _look_at(source, options, output)
+    listing = find_listing(job, others)
+    paths = listing.names if listing.exact else match_rows(listing, job)
+    if listing.table.files:
+        _fill_from_folders(listing, paths, job)
+    samples = assemble(listing, paths, job, run)
+
+    found = {
+        "layout": listing.layout,
+        "label_files": [file.name for file in listing.files],
+        "path_column": listing.path_column,
+        "label_columns": list(listing.label_columns),
+    }
+    say(_describe(samples, listing))
+    _notice_leftovers(samples, listing, job, others)
+    return samples, found
+
+
+def lacks_image(problem: Problem) -> bool:
+    """Whether one of `Samples.rejected` is a row whose image is missing."""
+    return problem.reason.startswith(NO_IMAGE)
+
+
+def first_rows(samples: Samples, count: int = 5) -> list[dict[str, Any]]:
+    """The first samples as people read them, for `--dry-run`."""
+    return [
+        {
+            "path": path,
+            "labels": [samples.classes[label] for label in labels] if samples.has_classes else list(labels),
+            "part": part,
+        }
+        for path, labels, part in zip(
+            samples.paths[:count], samples.labels, samples.given_parts, strict=False
+        )
+    ]
+
+
+def _look_at(location: str | None, options: LabelOptions, output: str | None) -> tuple[Job, list[str]]:
+    """The job, and the source's files that are not images."""
+    if location is None:
+        if options.labels is None:
+            raise UsageError(
+                "there is nothing to read", hint="Give a folder of images, --labels FILE, or both."
+            )
+        if options.part:
+            raise UsageError("--part names a folder of the source, and there is no source")
+        return Job(options, None, []), []
+    source = open_source(location)
+    try:
+        names = source.walk(skip=output)
+    except FileNotFoundError:
+        raise DataError(f"{location}: there is no such file or folder", hint="Check the path.") from None
+    except NotADirectoryError:
+        raise DataError(
+            f"{location} is a file, and a source is a folder of images or an .npz",
+            hint="Unpack an archive first. Give a label file as --labels FILE.",
+        ) from None
+    images = find_images(source, names)
+    others = sorted(set(names).difference(images))
+    if not (images or options.allow_urls or options.allow_outside):
+        alone = " To index label files without their images, give them as --labels and no source." * bool(
+            others
+        )
+        raise DataError(f"{location} holds no images", hint=f"Check the path.{alone}")
+    for folder in options.part_folders:
+        if not any(path.startswith(folder) for path in images):
+            raise UsageError(f"--part names {folder}, which is not a folder of images in {location}")
+    return Job(options, source, images), [name for name in others if not _PAPERS.search(name)]
+
+
+def _fill_from_folders(listing: Listing, paths: list[str], job: Job) -> None:
+    """Folders give what the rows leave open: parts, classes, and the images that `--part` adds."""
+    if not job.images:
+        return
+    options, labels = job.options, listing.labels
+    found_bare = labels.task == "unlabelled" and not options.labels and options.task != "unlabelled"
+    if found_bare and (classes := classes_by_folder(job)):
+        listing.labels = Labels(options.task or "single", [classes.get(path, ()) for path in paths])
+
+    if folders := tuple(options.part_folders):
+        named = set(paths)
+        in_use = {folder for folder in folders if any(path.startswith(folder) for path in named)}
+        unused = tuple(set(folders) - in_use)
+        added = [path for path in job.images if path.startswith(unused) and path not in named]
+        paths += added
+        listing.parts += [""] * len(added)
+        listing.labels.values += [()] * len(added)
+        for cells in listing.table.columns.values():
+            cells += [""] * len(added)
+
+    # A file that gives parts has the last word, also on the rows that it leaves without one.
+    if not any(listing.parts) or folders:
+        parts, open_to_all = FolderParts(job), not any(listing.parts)
+        for row, path in enumerate(paths):
+            if path.startswith(folders) or open_to_all:
+                listing.parts[row] = listing.parts[row] or parts.of(path[: path.rfind("/") + 1])
+
+
+def _describe(samples: Samples, listing: Listing) -> str:
+    def few(names: Any) -> str:
+        names = list(names)
+        return ", ".join(names[:4]) + f" and {len(names) - 4:,} more" * (len(names) > 4)
+
+    found = f"Found {listing.layout}"
+    if listing.files:
+        found += f" in {few(file.name for file in listing.files)}"
+    if listing.path_column:
+        labels = f"; labels: {few(listing.label_columns)}" * bool(listing.label_columns)
+        found += f" (paths: {listing.path_column}{labels})"
+    facts = [plural(len(samples), "sample"), _TASKS.get(samples.task, "no labels")]
+    if samples.classes:
+        facts.append(plural(len(samples.classes), "class" if samples.has_classes else "target"))
+    parts = [part for part in part_order(samples.given_parts) if part]
+    return f"{found}: {', '.join(facts)}, {'parts ' + few(parts) if parts else 'no parts'}"
+
+
+def _notice_leftovers(samples: Samples, listing: Listing, job: Job, others: list[str]) -> None:
+    if samples.task in ("single", "regression"):
+        rows = zip(samples.paths, samples.labels, samples.given_parts, strict=True)
+        if bare := [Problem(path) for path, labels, part in rows if not labels and part != "test"]:
+            notice(f"no label is given for {plural(len(bare), 'sample')}", bare)
+    if samples.unlisted:
+        where = "in no row" if listing.table.files else "in no class or part"
+        notice(
+            f"left out, as {where}: {plural(len(samples.unlisted), 'image')}. "
+            "--part test=FOLDER takes a folder without labels",
+            map(Problem, samples.unlisted),
+        )
+    read = {file.home + file.name.rpartition("/")[2] for file in listing.files}
+    if job.classes:
+        read.add(job.classes.file.name)
+    if unread := [Problem(name) for name in others if name not in read]:
+        notice(f"not read, as neither images nor the labels in use: {plural(len(unread), 'file')}", unread)

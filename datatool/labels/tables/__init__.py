@@ -1,0 +1,1 @@
+"""Tables: `formats` gives rows of text, `header` a table, `columns` their roles, `cells` the labels."""

@@ -1,0 +1,143 @@
+"""Which columns hold the paths, the parts and the labels. A guess is made only where it is plain."""
+
+from collections.abc import Sequence
+
+from datatool.core.errors import DataError, Problem, UsageError
+from datatool.core.messages import notice
+from datatool.labels.job import Job
+from datatool.labels.listing import Table
+from datatool.labels.lookup import looks_like_image
+from datatool.labels.parts import part_in_cell
+from datatool.labels.tables.flags import YES, is_flags
+from datatool.labels.tables.names import CAPTION, LABEL, PART, PATH, called, plain
+
+
+def path_column(table: Table, job: Job) -> str:
+    if job.options.path_column is not None:
+        return _asked(table, "--path-column", job.options.path_column)
+    labels = set(asked_label_columns(table, job))
+    names = [name for name in table.columns if name not in labels]
+    if not names:
+        raise _unclear(table, "has no column left for the paths", "--label-column")
+    filled = {name: [cell for cell in table.columns[name][:200] if cell] for name in names}
+    suffixed = [name for name, cells in filled.items() if sum(map(looks_like_image, cells)) * 2 > len(cells)]
+    choice = suffixed or names
+    if len(choice) > 1:
+        hits = {name: job.count_images(table.columns[name]) for name in choice}
+        choice = [name for name in choice if hits[name] * 2 > max(hits.values())] or choice
+    if len(choice) > 1 and len(table.columns) == 2:
+        swapped = called(LABEL, choice[:1]) or called(PATH[:1], choice) == choice[1:]
+        return choice[bool(swapped)]
+    if len(choice) > 1:
+        choice = called(PATH, choice) or choice
+    if len(choice) > 1 and all(is_flags(table.columns[name]) for name in names[1:]):
+        return names[0]
+    if len(choice) > 1:
+        raise _unclear(table, "does not show which column names the images", "--path-column")
+    return choice[0]
+
+
+def take_parts(table: Table, job: Job) -> tuple[str | None, list[str]]:
+    """The column of parts, if there is one, and each row's part."""
+    asked = job.options.part_column
+    name = _usual_part_column(table, job) if asked is None else _asked(table, "--part-column", asked)
+    if name is None:
+        return None, [""] * len(table)
+    parts = _parts(name, table.columns[name])
+    for row, cell in enumerate(table.columns[name]):
+        if parts[cell] is None:
+            table.reject(row, f"{cell!r} in the column {name!r} is not train, val, test or a fold")
+    return name, [parts[cell] or "" for cell in table.columns[name]]
+
+
+def label_columns(table: Table, job: Job, names: list[str]) -> list[str]:
+    """The columns of labels among the names."""
+    if job.options.task == "unlabelled":
+        return []
+    if job.options.label_column:
+        return asked_label_columns(table, job)
+    names = [name for name in names if not called(CAPTION, [name])]
+    if len(names) <= 1:
+        return names
+    flags = [name for name in names if is_flags(table.columns[name])]
+    if len(flags) == len(names) and not called(LABEL[:1], names):
+        return flags
+    if len(named := called(LABEL, names)) == 1:
+        return named
+    others = [table.columns[name] for name in names if name not in flags]
+    if len(flags) > 1 and not named and (_is_one_hot(table, flags) or all(map(_is_remarks, others))):
+        return flags
+    if job.options.task == "regression" and not flags and all(map(_is_numbers, others)):
+        return names
+    raise _unclear(table, "does not show which column holds the labels", "--label-column")
+
+
+def asked_label_columns(table: Table, job: Job) -> list[str]:
+    names, found = list(table.columns), []
+    for asked in job.options.label_column:
+        ends = [asked] if asked in table.columns else asked.split("..", 1)
+        places = [names.index(_asked(table, "--label-column", end)) for end in ends]
+        found += names[min(places) : max(places) + 1]
+    return list(dict.fromkeys(found))
+
+
+def _asked(table: Table, flag: str, asked: str) -> str:
+    """The column that an option means: by its name, however that is written, or by its number."""
+    names = list(table.columns)
+    if asked in names:
+        return asked
+    if len(alike := [name for name in names if plain(name) == plain(asked)]) == 1:
+        return alike[0]
+    if asked in map(str, range(1, len(names) + 1)):
+        return names[int(asked) - 1]
+    raise UsageError(f"{flag}: {table.where} has no column {asked!r}. It has:", _shown(table))
+
+
+def _usual_part_column(table: Table, job: Job) -> str | None:
+    labels = asked_label_columns(table, job)
+    for pattern in PART:
+        for name in called([pattern], (name for name in table.columns if name not in labels)):
+            parts = _parts(name, table.columns[name])
+            if "fold" not in plain(name) and any(
+                cell.isdecimal() and parts[cell] not in ("train", "val") for cell in parts
+            ):
+                notice(f"the numbers in the column {name!r} are not taken as folds. --part-column takes them")
+            elif sum(part is not None for part in parts.values()) * 2 > len(parts):
+                return name
+    return None
+
+
+def _parts(name: str, cells: list[str]) -> dict[str, str | None]:
+    """The part of each distinct cell. fastai marks the validation rows true."""
+    distinct = set(cells)
+    if plain(name) == "isvalid" and is_flags(cells):
+        return {cell: "val" if cell.lower() in YES else "train" for cell in distinct}
+    return {cell: part_in_cell(cell) for cell in distinct}
+
+
+def _is_one_hot(table: Table, names: Sequence[str]) -> bool:
+    rows = zip(*(table.columns[name][:1000] for name in names), strict=True)
+    return all(sum(cell.lower() in YES for cell in row) == 1 for row in rows)
+
+
+def _is_numbers(cells: list[str]) -> bool:
+    return all(cell.lstrip("+-.")[:1].isdigit() for cell in cells[:1000] if cell)
+
+
+def _is_remarks(cells: list[str]) -> bool:
+    """Whether a column cannot be meant as labels: its text is the same in every row, or in no two."""
+    return not any(cells) or (len(set(cells)) in (1, len(cells)) and not _is_numbers(cells))
+
+
+def _shown(table: Table) -> list[Problem]:
+    return [
+        Problem(name, ", ".join(cell[:30] for cell in cells[:3])) for name, cells in table.columns.items()
+    ]
+
+
+def _unclear(table: Table, trouble: str, flag: str) -> DataError:
+    return DataError(
+        f"{table.where} {trouble}. Its columns, with their first cells:",
+        _shown(table),
+        f"Choose with {flag}.",
+    )
