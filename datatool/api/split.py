@@ -1,19 +1,42 @@
+import os
 from typing import Any
 
+from datatool.core.errors import DataError
 from datatool.core.options import take
-from datatool.samples.index import read_index
+from datatool.reading.index import read_index_in
+from datatool.samples.index import OPTIONAL_FILES
 from datatool.splits import balance, deal
-from datatool.splits.file import splits_csv
+from datatool.splits.file import is_splits_file, splits_csv
 from datatool.splits.options import SplitOptions
-from datatool.storage import Location, open_folder, write_file
+from datatool.storage import Location, open_parent, write_file
+from datatool.storage.owner import kind_of
 
 
-def split(index: Location, output: Location, **options: Any) -> dict[str, Any]:
+def split(
+    index: Location, output: Location, *, dry_run: bool | None = None, **options: Any
+) -> dict[str, Any]:
     """Deal the samples of an index into parts, and write them to the CSV file `output`."""
-    dry_run = options.pop("dry_run", None)
     [split_options] = take(options, SplitOptions)
-    samples = read_index(open_folder(index))
+    _require_free(os.fspath(output))
+    samples = read_index_in(index)
     parts = deal(samples, split_options)
     if not dry_run:
         write_file(output, splits_csv(samples.paths, parts))
-    return balance(samples, parts)
+    return {**balance(samples, parts), "dry_run": bool(dry_run)}
+
+
+def _require_free(output: str) -> None:
+    """Only an earlier splits file is written over."""
+    folder, name = open_parent(output)
+    kind, is_file = kind_of(folder), folder.exists(name)
+    if name in ("", ".", "..") or (name in folder.names() and not is_file):
+        trouble = "is not a file"
+    elif kind == "dataset" and name == "splits.csv":
+        trouble = "tells what the dataset's shards hold, so only pack and prepare change it"
+    elif kind == "index" and name in ("index.json", "samples.csv", "classes.txt", *OPTIONAL_FILES):
+        trouble = "is one of an index's own files"
+    elif is_file and not is_splits_file(output):
+        trouble = "is there already, and is not a splits file"
+    else:
+        return
+    raise DataError(f"{output} {trouble}", hint="Give -o a new file, such as build/splits.csv.")

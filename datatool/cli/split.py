@@ -10,7 +10,13 @@ from datatool.cli.shell import Result, command
 from datatool.cli.tables import print_parts
 
 
-@command(print_parts)
+def _show(result: Result) -> None:
+    print_parts(result)
+    if result["dry_run"]:
+        click.echo("Nothing was written.")
+
+
+@command(_show)
 @click.argument("index", type=click.Path())
 @output("The splits file to write, with the columns path and part.")
 @split_options

@@ -2,7 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 
+import click
+
 from datatool.cli.shell import Result, printable
+from datatool.core.errors import plural
 
 MOST_CLASSES = 20
 
@@ -34,9 +37,29 @@ def print_table(
 
 
 def print_parts(result: Result) -> None:
-    """Classes by parts, from `Samples.summary`."""
-    parts, counts = result["parts"], result["class_counts"]
-    rows = [[name, *(counts[part][label] for part in parts)] for label, name in enumerate(result["classes"])]
-    if len(rows) > MOST_CLASSES:
-        rows[MOST_CLASSES:] = [[f"({len(rows) - MOST_CLASSES:,} more)", *[""] * len(parts)]]
-    print_table(["class" if rows else "", *parts], rows, ["samples", *parts.values()])
+    """Classes by parts, from `Samples.summary` or, with the worst imbalance, from `splits.balance`."""
+    parts, counts, worst = result["parts"], result["class_counts"], result.get("imbalance", [])
+    labels = {name: label for label, name in enumerate(result["classes"])}
+    shown, heading = list(labels), "class" if labels else ""
+    if len(labels) > MOST_CLASSES and worst:
+        shown, heading = [entry["class"] for entry in worst], "least even classes"
+    rows = [[name, *(counts[part][labels[name]] for part in parts)] for name in shown[:MOST_CLASSES]]
+    if len(rows) < len(labels):
+        rows.append([f"({len(labels) - len(rows):,} more)", *[""] * len(parts)])
+    sizes = ["samples", *parts.values()]
+    print_table([heading, *parts], rows or [sizes], sizes if rows else ())
+    if worst:
+        click.echo(printable(_worst_imbalance(worst[0])))
+    if spread := result.get("fold_spread"):
+        kind = "quantile" if result["task"] == "regression" else "class"
+        in_class = f", and by at most {spread['classes']:,} in any {kind}" if worst else ""
+        click.echo(f"Folds differ by at most {spread['samples']:,} in size{in_class}.")
+
+
+def _worst_imbalance(worst: Result) -> str:
+    if worst["count"] == worst["expected"]:
+        return "Worst imbalance: none."
+    return (
+        f'Worst imbalance: {worst["part"]} has {plural(worst["count"], "sample")} of "{worst["class"]}", '
+        f"where its size calls for {worst['expected']:,}."
+    )

@@ -10,6 +10,7 @@
 """
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 
 from datatool.core.errors import DataError, Problem, plural
 from datatool.samples.table import Samples, part_order
@@ -40,44 +41,44 @@ def deal_around(
     samples = with_named_val(samples, options)
     groups = find_groups(samples, options, copies)
     kept = read_kept(options.keep, samples) if options.keep else {}
-    # A lock has its options in it, so its sizes tell nothing, unless its folds came from elsewhere.
+    # A lock's parts follow from its options, but for folds that a source or a --keep file once gave.
     earlier = kept.values() or [part for part in locked.values() if part.startswith("fold")]
     layout = lay_out(samples, options, earlier)
     _require_keepable(samples, options, layout, kept)
 
     parts = [part if part in layout.settled else "" for part in samples.given_parts]
-    held = _still_open(samples, options, layout, locked) | kept
+    held = _unsettled(samples, options, layout, locked)
+    held |= {at: part for at, part in kept.items() if part != parts[at]}
     for position, part in held.items():
         parts[position] = part
     _require_whole(samples, groups, held, kept)
-    _follow_groups(samples, parts, groups, held, _still_open(samples, options, layout, twins))
+    _follow(samples, parts, groups, held, _unsettled(samples, options, layout, twins))
 
-    if "" in parts:
-        if options.method == "fastai" and not held and layout.settled == ["test"]:
-            deal_as_fastai(parts, samples.rows, layout.shares, options.seed)
-        else:
-            stratified = options.method == "stratified"
-            strata = (
-                find_strata(samples, len(layout.shares)) if stratified else Strata([], [()] * len(samples))
-            )
-            open_groups = [[at for at in group if not parts[at]] for group in groups]
-            stratify(parts, samples.paths, strata, [g for g in open_groups if g], layout.shares, options.seed)
+    if "" in parts and options.method == "fastai" and not held and set(layout.settled) <= {"test"}:
+        deal_as_fastai(parts, samples.rows, layout.shares, options.seed)
+    elif "" in parts:
+        stratified = options.method == "stratified"
+        strata = find_strata(samples, len(layout.shares)) if stratified else Strata([], [()] * len(samples))
+        blanks = ([at for at in group if not parts[at]] for group in groups)
+        stratify(parts, samples.paths, strata, list(filter(None, blanks)), layout.shares, options.seed)
     review(samples, parts, groups, layout, held=bool(held))
     return parts
 
 
-def _still_open(
+def _unsettled(
     samples: Samples, options: SplitOptions, layout: Layout, locked: Mapping[int, str]
 ) -> dict[int, str]:
     """The locked parts that the source does not overrule."""
-    dealt = {*layout.shares, "train", *(["test"] if options.test else [])}
-    given = samples.given_parts
-    return {
-        at: part
-        for at, part in locked.items()
-        if (part in dealt and given[at] not in layout.settled if given[at] else layout.admits(part))
-        and (part != "train" or "train" in layout.shares or options.method == "fastai")
-    }
+
+    @cache
+    def holds(part: str, given: str) -> bool:
+        if not given:
+            return layout.admits(part)
+        # A file that was moved out of the source's val or test is no longer in it, unless that part is dealt.
+        dealt = part in layout.shares or part == "train" or (part == "test" and options.test is not None)
+        return dealt and given not in layout.settled
+
+    return {at: part for at, part in locked.items() if holds(part, samples.given_parts[at])}
 
 
 def _require_keepable(
@@ -121,7 +122,7 @@ def _require_whole(
     )
 
 
-def _follow_groups(
+def _follow(
     samples: Samples,
     parts: list[str],
     groups: list[list[int]],
@@ -130,18 +131,15 @@ def _follow_groups(
 ) -> None:
     """Send open samples after their group and, failing that, after their twin."""
     for group in groups:
-        if all(parts[at] for at in group):
+        blanks = [at for at in group if not parts[at]]
+        if not blanks:
             continue
-        holds = [held[at] for at in group if at in held]
-        settled = [parts[at] for at in group if parts[at] not in ("", "test")]  # a given test never grows
-        leads = part_order(holds or settled or [twins[at] for at in group if at in twins])
-        for at in group:
-            if leads and not parts[at]:
-                # Where the source itself cuts the group, each member stays on its side.
-                parts[at] = (
-                    samples.given_parts[at]
-                    if settled and not holds and samples.given_parts[at]
-                    else leads[-1]
-                )
+        leads = [held[at] for at in group if at in held]
+        if not leads and (settled := [parts[at] for at in group if parts[at] not in ("", "test")]):
+            # A given test never grows. And where the source itself cuts the group, its train stays train.
+            leads = [samples.given_parts[at] for at in blanks if samples.given_parts[at]] or settled
+        if leads := part_order(leads or [twins[at] for at in group if at in twins]):
+            for at in blanks:
+                parts[at] = leads[-1]
     for at, part in twins.items():
         parts[at] = parts[at] or part

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from datatool.core.errors import DataError
-from datatool.core.messages import notice
+from datatool.core.messages import notice, say
 from datatool.samples.table import Samples, part_order
 from datatool.splits.options import DEFAULT_VAL, SplitOptions, exact
 
@@ -31,13 +31,11 @@ def source_is_split(samples: Samples) -> bool:
 
 
 def lay_out(samples: Samples, options: SplitOptions, earlier: Iterable[str] = ()) -> Layout:
-    """`earlier` has the part of each sample of an earlier split, which is carried on if no part is asked for."""
+    """`earlier` has the parts of an earlier split, a sample each. It sets the shares if nothing else does."""
     given = Counter(samples.given_parts)
     test = exact(options.test)
     if test and given["test"]:
-        notice(
-            f"--test is not applied: the source gives a test part, whose {given['test']:,} samples stay as they are"
-        )
+        notice("--test is not applied: the source gives a test part, which stays as it is")
         test = Fraction(0)
 
     if options.folds:
@@ -47,6 +45,8 @@ def lay_out(samples: Samples, options: SplitOptions, earlier: Iterable[str] = ()
     if options.names_val or source_is_split(samples) or test:
         return _around_given(given, test)
     if shares := _shares_of(Counter(earlier), with_test=not given["test"]):
+        told = ", ".join(f"{part} {float(share):.0%}" for part, share in shares.items())
+        say(f"New samples are dealt to the earlier split's shares: {told}")
         return Layout(shares, ["test"], asked=False)
     return Layout(_train_and_val(exact(DEFAULT_VAL), test), ["test"], asked=False)
 

@@ -113,8 +113,8 @@ def lock_bytes(
 
 
 def _noted(options: SplitOptions) -> dict[str, Any]:
-    """The options that were given. Files of parts overrule the lock row by row, so their names do not count."""
-    values = asdict(options) | {"keep": None, "val_list": options.val_list is not None, "test": options.test}
+    """The options that count. Files of parts overrule the lock row by row, and their names are left out."""
+    values = asdict(options) | {"keep": None, "val_list": options.val_list is not None}
     return {
         name: list(value) if isinstance(value, tuple) else value
         for name, value in values.items()
@@ -126,17 +126,17 @@ def _changes(lock: Lock, samples: Samples, options: SplitOptions) -> list[str]:
     """How the options differ from the lock's, in words. Spelling out the default changes nothing."""
     old, new = lock.options, _noted(options)
     if old != new and not source_is_split(samples):
-        old, new = (
-            noted
-            if noted.keys() & {"folds", "val", "test", "val_list", "val_column"}
-            else noted | {"val": DEFAULT_VAL}
-            for noted in (old, new)
-        )
+        old, new = _with_default(old), _with_default(new)
     return [
         f"{flag(name)} was {_spell(old.get(name))}, is {_spell(new.get(name))}"
         for name in {**old, **new}
         if old.get(name) != new.get(name)
     ]
+
+
+def _with_default(noted: dict[str, Any]) -> dict[str, Any]:
+    asks_for_parts = noted.keys() & {"folds", "val", "val_list", "val_column", "test"}
+    return noted if asks_for_parts else noted | {"val": DEFAULT_VAL}
 
 
 def _spell(value: object) -> str:

@@ -13,7 +13,7 @@ class Entry(NamedTuple):
 def match(
     paths: Sequence[str], hashes: Mapping[str, str], entries: Sequence[Entry]
 ) -> tuple[dict[int, int], dict[int, str]]:
-    """By the sample's position: the number of its entry or, for a new copy of a locked file, that file's part.
+    """By position: the number of a sample's entry or, for a new copy of a locked file, that file's part.
 
     Content counts before the path, since it is content that must not pass from test into training.
     """

@@ -4,10 +4,13 @@ from dataclasses import replace
 
 from datatool.core.errors import DataError, Problem, plural
 from datatool.core.messages import notice
+from datatool.labels.files import LabelFile
+from datatool.labels.lookup import looks_like_image
+from datatool.labels.tables.names import PATH, called
 from datatool.samples.table import Samples
-from datatool.splits.file import read_listed
 from datatool.splits.groups import column
 from datatool.splits.options import SplitOptions
+from datatool.splits.sheets import HEAD, Finder, cell, filled_rows, is_workbook
 
 _YES = ("1", "1.0", "true", "t", "yes", "y", "x", "val", "valid", "validation")
 _NO = ("0", "0.0", "false", "f", "no", "n", "", "train", "training")
@@ -15,7 +18,7 @@ _NO = ("0", "0.0", "false", "f", "no", "n", "", "train", "training")
 
 def with_named_val(samples: Samples, options: SplitOptions) -> Samples:
     if options.val_list is not None:
-        origin, named = options.val_list, read_listed(options.val_list, samples)
+        origin, named = options.val_list, _listed(options.val_list, samples)
     elif options.val_column is not None:
         origin, named = f"the column {options.val_column}", _marked(samples, options.val_column)
     else:
@@ -34,16 +37,69 @@ def with_named_val(samples: Samples, options: SplitOptions) -> Samples:
 
 
 def _marked(samples: Samples, name: str) -> set[int]:
-    cells = [cell.strip().lower() for cell in column(samples, name, "--val-column")]
+    marks = [text.strip().lower() for text in column(samples, name, "--val-column")]
     unclear = [
-        Problem(path, cell)
-        for path, cell, part in zip(samples.paths, cells, samples.given_parts, strict=True)
-        if cell not in _YES and cell not in _NO and part != "test"
+        Problem(path, mark)
+        for path, mark, part in zip(samples.paths, marks, samples.given_parts, strict=True)
+        if mark not in _YES and mark not in _NO and part != "test"
     ]
     if unclear:
         raise DataError(
             f"the column {name} says neither yes nor no for {plural(len(unclear), 'sample')}",
             unclear,
-            "Mark validation rows with 1, true, yes or val, and the others with 0, false, no, train or nothing.",
+            "Mark validation rows with 1, true, yes or val, and others with 0, false, no, train or nothing.",
         )
-    return {at for at, cell in enumerate(cells) if cell in _YES}
+    return {at for at, mark in enumerate(marks) if mark in _YES}
+
+
+def _listed(location: str, samples: Samples) -> set[int]:
+    finder = Finder(samples.paths)
+    names = _names(LabelFile.at(location, None), finder)
+    rejected = Finder([problem.path for problem in samples.rejected])
+    listed: set[int] = set()
+    faults: list[Problem] = []
+    titles: list[Problem] = []
+    for line, name in names:
+        found = finder.find(name)
+        if len(found) == 1:
+            listed.add(found[0])
+        elif found:
+            faults.append(
+                Problem(name, f"line {line}: could be {' or '.join(samples.paths[at] for at in found[:2])}")
+            )
+        elif name.startswith("#") or rejected.find(name):
+            continue
+        elif listed or looks_like_image(name):
+            faults.append(Problem(name, f"line {line}: no such sample"))
+        elif called(PATH, [name]):
+            titles = []  # what stands above the header is surely no path
+        else:
+            titles.append(Problem(name, f"line {line}"))
+    if faults or not listed:
+        raise DataError(
+            f"{location}: {plural(len(faults), 'line')} cannot be matched to a sample"
+            if faults
+            else f"{location} names no sample",
+            faults or titles,
+            f"List one path a line, such as {samples.paths[0]}",
+        )
+    if titles:
+        notice(f"{location} starts with text that names no sample, which is taken as a title", titles)
+    return listed
+
+
+def _names(file: LabelFile, finder: Finder) -> list[tuple[int, str]]:
+    """The paths of a list, with their lines: whole lines, one column, or lines without their labels."""
+    rows = list(filled_rows(file))
+    width = max((len(cells) for _, cells in rows[:HEAD]), default=0)
+    readings = [[(line, cell(cells, place)) for line, cells in rows] for place in range(min(width, HEAD))]
+    if not is_workbook(file):
+        lines = list(file.filled_lines().items())
+        readings += [lines, [(line, text.rsplit(maxsplit=1)[0]) for line, text in lines]]
+
+    def merit(reading: list[tuple[int, str]]) -> tuple[bool, int]:
+        head = [name for _, name in reading[:HEAD]]
+        hits = sum(bool(finder.find(name)) for name in head)
+        return bool(hits and called(PATH, head)), hits
+
+    return [(line, name) for line, name in max(readings, key=merit, default=[]) if name]

@@ -36,6 +36,9 @@ class SplitOptions:
         require_choice("--method", self.method, METHODS)
         _require_share("--val", self.val)
         _require_share("--test", self.test)
+        # One split has one spelling, which the lock file notes.
+        object.__setattr__(self, "val", None if self.val is None else float(self.val))
+        object.__setattr__(self, "test", float(self.test) if self.test else None)
         if exact(self.val) + exact(self.test) >= 1:
             raise UsageError(f"--val {self.val} and --test {self.test} leave nothing to train on")
         rivals = [
@@ -58,10 +61,6 @@ class SplitOptions:
     @property
     def names_val(self) -> bool:
         return self.val_list is not None or self.val_column is not None
-
-    @property
-    def asks_for_parts(self) -> bool:
-        return self.names_val or (self.folds, self.val, self.test) != (None, None, None)
 
 
 @dataclass(frozen=True)
@@ -93,7 +92,7 @@ def _texts(name: str, value: object) -> tuple[str, ...]:
     values = value if isinstance(value, list | tuple) else [value]
     if not all(isinstance(text, str) and text for text in values):
         raise UsageError(f"{name} must be text, or a list of texts, not {value!r}")
-    return tuple(sorted(set(values)))
+    return tuple(sorted(set(map(str, values))))
 
 
 def _as_paths(options: object, *names: str) -> None:

@@ -17,7 +17,8 @@ def review(samples: Samples, parts: list[str], groups: list[list[int]], layout: 
         return
     dealt = [group for group in ([at for at in group if parts[at] in sizes] for group in groups) if group]
     if empty := [part for part in layout.shares if not sizes[part]]:
-        units = sizes.total() - sum(len(group) - 1 for group in dealt)
+        # Samples in train count even beside folds, where fastai leaves them over.
+        units = sum(part in sizes or part == "train" for part in parts) - sum(len(g) - 1 for g in dealt)
         _report_empty(
             empty, plural(units, "group" if dealt else "sample"), layout, held and units >= len(layout.shares)
         )
@@ -25,7 +26,7 @@ def review(samples: Samples, parts: list[str], groups: list[list[int]], layout: 
     most = ceil(max(layout.shares.values()) * sizes.total())
     if giants := [group for group in dealt if len(group) > most]:
         notice(
-            f"the parts cannot have their shares: the largest should hold {most:,} samples, and a group has more",
+            f"the parts cannot have their shares: a group outgrows the largest part's {most:,} samples",
             [Problem(samples.paths[g[0]], f"and {len(g) - 1:,} more, in {parts[g[0]]}") for g in giants],
         )
     _report_labels(samples, parts, layout)
@@ -47,30 +48,27 @@ def _report_cut_groups(samples: Samples, parts: list[str], groups: list[list[int
     others = [group for group in cut if all(parts[at] != "test" for at in group)]
     if of_test:
         notice(
-            f"the given test shares {plural(len(of_test), 'group')} with other parts, so its score may flatter",
+            f"the given test leaks: it shares {plural(len(of_test), 'group')} with other parts",
             members(samples, of_test, parts.__getitem__),
         )
     if others:
         notice(
-            f"the given parts cut {plural(len(others), 'group')}; --val SHARE or --folds K would keep them whole",
+            f"the given parts cut {plural(len(others), 'group')}; --val or --folds would keep them whole",
             members(samples, others, parts.__getitem__),
         )
 
 
 def _report_empty(empty: list[str], units: str, layout: Layout, by_holding: bool) -> None:
-    message = f"{', '.join(empty[:5])}{', ...' * (len(empty) > 5)} would be empty: " + (
-        "too few samples are free to move"
-        if by_holding
-        else f"there is not enough to fill {len(layout.shares)} parts in {units}"
-    )
-    if not layout.asked:
-        notice(message.replace("would be", "is" if len(empty) == 1 else "are"))
-    elif by_holding:
-        raise DataError(
-            message, hint="Deal every sample anew: pass --resplit to prepare, or leave out --keep."
-        )
+    names = ", ".join(empty[:5]) + ", ..." * (len(empty) > 5)
+    if by_holding:
+        why = "too few samples are free to move"
+        hint = "To deal every sample anew, leave out --keep, and pass --resplit to prepare."
     else:
-        raise DataError(message, hint="Ask for fewer parts or larger shares, or add samples.")
+        why = f"{units} cannot fill {len(layout.shares)} parts"
+        hint = "Ask for fewer parts, or add samples."
+    if layout.asked:
+        raise DataError(f"nothing is left for {names}: {why}", hint=hint)
+    notice(f"nothing is left for {names}: {why}")
 
 
 def _report_labels(samples: Samples, parts: list[str], layout: Layout) -> None:

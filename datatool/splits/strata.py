@@ -1,6 +1,7 @@
 """What a split balances: classes or, for regression, the quantiles of each target."""
 
 from bisect import bisect_left
+from math import isnan
 from typing import NamedTuple
 
 from datatool.samples.table import Samples
@@ -20,9 +21,7 @@ def find_strata(samples: Samples, parts: int) -> Strata:
     names: list[str] = []
     strata: list[tuple[int, ...]] = [()] * len(samples)
     for target, name in enumerate(samples.classes[:MOST_TARGETS]):
-        known = {
-            at: row[target] for at, row in enumerate(samples.labels) if row and row[target] == row[target]
-        }
+        known = {at: row[target] for at, row in enumerate(samples.labels) if row and not isnan(row[target])}
         tops = _quantile_tops(sorted(known.values()), parts)
         for at, value in known.items():
             strata[at] += (len(names) + bisect_left(tops, value),)

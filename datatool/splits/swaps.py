@@ -42,7 +42,7 @@ class _Trades:
         self.kinds, self.parts = np.array(task.kinds, np.int64), np.array(placement.parts, np.int64)
         self.counts = np.array(placement.counts, np.int64)
         shares = [share.as_integer_ratio() for share in task.shares]
-        self.due = np.array(
+        self.due: Ints = np.array(
             [[total * _SAMPLE * top // bottom for top, bottom in shares] for total in task.totals]
         )
         self.shares = task.shares
@@ -110,14 +110,15 @@ class _Trades:
         return bool(cost[giver, taker] < 0)
 
     def _some(self, items: Ints, part: int, most: int) -> Ints:
-        """Items of different kinds in the part. Since items stand in seeded order, any stretch is a fair draw."""
+        """Items of different kinds in the part. They stand in seeded order, so any stretch is fair."""
         start, length = next(self.draws) % len(items), min(len(items), int(8 * most / self.shares[part]))
         stretch = items.take(np.arange(start, start + length), mode="wrap")
         stretch = stretch[self.parts[stretch] == part]
-        return stretch[np.sort(np.unique(self.kinds[stretch], return_index=True)[1])[:most]]
+        _, firsts = np.unique(self.kinds[stretch], return_index=True)
+        return stretch.take(np.sort(firsts)[:most])
 
     def _dense(self, givers: Ints, takers: Ints) -> tuple[Ints, Ints, Ints]:
-        """The columns that these items have, and their tallies in them. The takers end with a row of zeros."""
+        """The columns that these items have, and their tallies there. The takers end with a row of 0."""
         rows, entries = self._entries(self.kinds[np.concatenate([givers, takers])])
         columns, places = np.unique(self.columns[entries], return_inverse=True)
         tallies = np.zeros((len(givers) + len(takers) + 1, len(columns)), np.int64)
@@ -139,7 +140,7 @@ class _Trades:
         self.uneven[columns] = self._is_uneven(columns)
 
     def _sizes(self, items: Ints) -> Ints:
-        return self.values[self.starts[self.kinds[items] + 1] - 1]  # the size is the last column
+        return self.values.take(self.starts[self.kinds[items] + 1] - 1)  # the size is the last column
 
     def _surplus(self, columns: Ints) -> Ints:
         return self.counts[columns] * _SAMPLE - self.due[columns]
@@ -147,7 +148,7 @@ class _Trades:
     def _is_uneven(self, columns: Ints) -> NDArray[np.bool_]:
         """Whether a count is a whole sample off, and moving one would bring two parts closer."""
         surplus = self._surplus(columns)
-        return (np.abs(surplus).max(axis=1) >= _SAMPLE) & (np.ptp(surplus, axis=1) > _SAMPLE)
+        return np.asarray((np.abs(surplus).max(axis=1) >= _SAMPLE) & (np.ptp(surplus, axis=1) > _SAMPLE))
 
     def _pick(self, choices: Ints) -> int:
         return int(choices[next(self.draws) % len(choices)])
