@@ -22,6 +22,10 @@ def assemble(listing: Listing, paths: list[str], job: Job, run: RunOptions) -> S
     if job.classes:
         listing.labels = job.classes.rename(listing.labels, table)
     _reject_unwritable(listing, paths)
+    if listing.labels.task == "single":
+        for row, names in enumerate(listing.labels.values):
+            if len(names) > 1 and len(set(names)) > 1:
+                table.reject(row, f"has {len(set(names))} labels, and --task single allows one")
     by_path = sorted((row for row, path in enumerate(paths) if path), key=paths.__getitem__)
     by_path = _one_row_an_image(listing, paths, by_path)
     rejected = _settle(listing, paths, run)

@@ -62,6 +62,7 @@ class LabelFile:
             ) from None
         if not self.encoding and not data.endswith(text):
             notice(f"{self.where} is not UTF-8, and was read as {encoding}. --encoding overrules that")
+        self.encoding = encoding  # so that a second reading says nothing
         return text
 
     def text(self, newline: str | None = None) -> io.TextIOWrapper:

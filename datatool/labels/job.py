@@ -26,7 +26,8 @@ class Job:
         location, encoding = self.options.classes, self.options.encoding
         return None if location is None else ClassList(LabelFile.at(location, encoding))
 
-    def count_images(self, cells: list[str]) -> int:
-        """How many images a spread of these cells names."""
-        some = {cell + self.options.suffix for cell in cells[:: len(cells) // 200 + 1] if cell}
-        return sum(bool(self.lookup.candidates(cell)) for cell in some) if self.images else 0
+    def share_of_images(self, cells: list[str]) -> float:
+        """The share of these cells that name an image of their own, judged by a spread of them."""
+        some = cells[:: len(cells) // 200 + 1] if self.images else []
+        names = {cell + self.options.suffix for cell in some if cell}
+        return sum(bool(self.lookup.candidates(name)) for name in names) / (len(some) or 1)

@@ -9,11 +9,11 @@ from datatool.samples.image_files import IMAGE_SUFFIXES
 
 class Candidate(NamedTuple):
     path: str
-    folder: str  # what the path has in front of the name
+    folder: str  # what the path has in front of the name; ../ where it is the name that has more
 
 
 def tidy(name: str) -> str:
-    return posixpath.normpath(name.replace("\\", "/"))
+    return posixpath.normpath(name.replace("\\", "/")) if "/" in name or "\\" in name else name
 
 
 def looks_like_image(name: str) -> bool:
@@ -52,7 +52,7 @@ class Lookup:
             return [Candidate(path, path[: -len("/".join(path.split("/")[-len(key) :]))]) for path in paths]
         for steps in range(min(len(key) - 1, self._deepest), 0, -1):
             if paths := [path for path in self._ending_in(key[-steps:]) if path.count("/") < steps]:
-                return [Candidate(path, "") for path in paths]
+                return [Candidate(path, "../") for path in paths]
         return []
 
     def _ending_in(self, key: tuple[str, ...]) -> list[str]:

@@ -33,8 +33,6 @@ def match_rows(listing: Listing, job: Job) -> list[str]:
             table.reject(row, "a file's name cannot hold a NUL")
     if job.source:
         _Matcher(listing, job, paths).run()
-    else:
-        paths = [name if name == path else path for name, path in zip(listing.names, paths, strict=True)]
     return paths
 
 
@@ -74,13 +72,14 @@ class _Matcher:
         found = {row: self._find(row) for row in rows}
         # Where most names start at one folder, a namesake in another is not the image that was meant.
         at_start = Counter(match.folder in self._starts(row) for row, match in found.items() if match)
-        only_starts = self.listing.at_home or at_start[True] > at_start[False]
+        only_starts = at_start[True] > at_start[False]
         spelled = {match.path for row, match in found.items() if match and self._is_spelled(row, match)}
         renamed = []
         for row, match in found.items():
             if (
                 not match
                 or (only_starts and match.folder not in self._starts(row))
+                or (self.listing.at_home and not match.path.startswith(self.table.files[row].home))
                 or (self._part(row), match.folder) in self.beaten
                 or (match.path in spelled and not self._is_spelled(row, match) and self._suffix(row))
             ):

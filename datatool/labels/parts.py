@@ -47,6 +47,11 @@ def parts_among(names: Iterable[str]) -> dict[str, str]:
     for alike in by_rest.values():
         if len(set(alike.values())) > 1:
             found |= alike
+    vague = {name for name in found if {"dev", "eval"} & set(words(name))}
+    if any(
+        part == "val" for name, part in found.items() if name not in vague
+    ):  # beside val, eval may be a test
+        return {name: part for name, part in found.items() if name not in vague}
     return found
 
 

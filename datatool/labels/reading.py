@@ -8,8 +8,8 @@ from datatool.core.messages import notice, say
 from datatool.core.options import RunOptions
 from datatool.labels.assembly import assemble
 from datatool.labels.job import Job
-from datatool.labels.layouts import find_listing
 from datatool.labels.layouts.folders import classes_by_folder
+from datatool.labels.layouts.search import find_listing
 from datatool.labels.listing import Labels, Listing
 from datatool.labels.matching import NO_IMAGE, FolderParts, match_rows
 from datatool.labels.options import LabelOptions

@@ -4,6 +4,7 @@ import errno
 import io
 import math
 import re
+import warnings
 import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -204,7 +205,8 @@ def _archive(folder: Folder, name: str) -> Iterator[zipfile.ZipFile]:
 def _reading(where: str) -> Iterator[None]:
     """NumPy and zipfile answer a damaged file with errors of many types."""
     try:
-        yield
+        with warnings.catch_warnings(action="ignore"):
+            yield
     except Error:
         raise
     except Exception as error:

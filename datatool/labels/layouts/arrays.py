@@ -2,6 +2,7 @@
 
 import io
 import re
+from functools import lru_cache
 
 from datatool.core.errors import DataError
 from datatool.core.messages import notice
@@ -56,6 +57,8 @@ def _listing(files: dict[LabelFile, list[str]], job: Job, unlabelled: list[str])
 
 
 def _table(file: LabelFile) -> Table:
+    import numpy as np
+
     data = file.read()
     shape, dtype = array_header(io.BytesIO(data), file.where)
     if len(shape) not in (1, 2) or 0 in shape or dtype.kind not in "biufUS" or not dtype.itemsize:
@@ -68,13 +71,10 @@ def _table(file: LabelFile) -> Table:
         file.where, rows=rows, columns=width, cells=rows * width, bytes=rows * width * dtype.itemsize
     )
     array = load_array(io.BytesIO(data), file.where).reshape(rows, width)
-    columns = [
-        [
-            cell_text(value.decode(errors="replace") if isinstance(value, bytes) else value)
-            for value in column.tolist()
-        ]
-        for column in array.T
-    ]
+    if dtype.kind == "S":
+        array = np.char.decode(array, errors="replace")
+    text = lru_cache(maxsize=1024)(cell_text)  # one string for the many zeros of n-hot rows
+    columns = [list(map(text, column.tolist())) for column in array.T]
     # Whole numbers are class ids, unless they were stored as floats.
     names = map(str, range(width)) if width > 1 else ["target" if dtype.kind == "f" else "label"]
     return Table.of(file, range(1, rows + 1), dict(zip(names, columns, strict=True)))

@@ -26,16 +26,14 @@ def read(shelf: Shelf, job: Job) -> Listing | None:
     for line in _beside(labels, images, len(names)):
         numbers = tuple(line.replace(",", " ").split())
         pieces.append(numbers if all(map(NUMBER.fullmatch, numbers)) else (line,))
-    name_list = shelf.get("class_names.txt") if any(pieces) else None
+    names_file = shelf.get("class_names.txt")
     parts = [""] * len(names)
     for row, line in enumerate(_beside(folds, images, len(names)) if folds else ()):
         if (part := part_in_cell(line)) is None:
             table.reject(row, f"{line!r} in tr_ID.txt is not train, val, test or a fold")
         parts[row] = part or ""
-    found = named_labels(pieces, table, name_list, job, verbatim=True)
-    return Listing(
-        "fold files", names, found, parts, table, companions=[labels, shelf.get("class_names.txt"), folds]
-    )
+    found = named_labels(pieces, table, names_file, job, plain=True)
+    return Listing("fold files", names, found, parts, table, companions=[labels, names_file, folds])
 
 
 def _beside(file: LabelFile, images: LabelFile, count: int) -> list[str]:

@@ -4,11 +4,12 @@ from dataclasses import replace
 
 from datatool.labels.files import Shelf
 from datatool.labels.job import Job
+from datatool.labels.layouts.folders import classes_by_folder
 from datatool.labels.layouts.table import join, listing_of
 from datatool.labels.listing import Listing
 from datatool.labels.parts import parts_among
 from datatool.labels.tables.header import read_table
-from datatool.labels.tables.names import plain
+from datatool.labels.tables.names import LABEL, called, plain
 from datatool.samples.table import part_order
 
 _METADATA = ("metadata.csv", "metadata.jsonl", "metadata.parquet")
@@ -36,6 +37,10 @@ def read(shelf: Shelf, job: Job) -> Listing | None:
         classes = tuple(name for name in table.columns if name != options.path_column)
         task = options.task or ("multi" if len(classes) == 1 else None)  # one column is still one class
         options = replace(options, label_column=classes, task=task)
+    elif not (options.label_column or options.labels or called(LABEL, table.columns)) and classes_by_folder(
+        job
+    ):
+        options = replace(options, task="unlabelled")  # the folders give the classes, and the table the rest
     layout = "Roboflow tables" if roboflow else "Hugging Face metadata"
     listing = listing_of(table, parts, replace(job, options=options), layout)
     listing.at_home = True

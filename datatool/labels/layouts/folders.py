@@ -143,7 +143,7 @@ def _part_folders(tree: _Tree, top: str, job: Job) -> dict[str, str]:
         above = {folder for folder in parts for other in asked if other.startswith(folder)}
         return {folder: part for folder, part in parts.items() if folder not in above} | asked
     nested = [folder for folder in parts if tree.children(folder)]
-    if len(parts) == len(names) or (len(nested) > 1 and len(parts) * 2 >= len(names)):
+    if len(set(parts.values())) == len(names) or (len(nested) > 1 and len(parts) * 2 >= len(names)):
         return parts if nested or not options.class_folders else {}
     vehicle = (
         not nested and len(names) > 2 and all(folder.lower() == f"{top}train/".lower() for folder in parts)
@@ -151,7 +151,7 @@ def _part_folders(tree: _Tree, top: str, job: Job) -> dict[str, str]:
     if options.class_folders or options.task == "unlabelled" or vehicle or len(names) > 10 * len(parts):
         return {}
     raise DataError(
-        "some folders of the source are named as parts, and others are not",
+        "the folders of the source could be parts or classes",
         [Problem(top + name, parts.get(f"{top}{name}/", "")) for name in names],
         _PART_OR_CLASS,
     )

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from functools import cache
 
-from datatool.core.errors import DataError, Problem
+from datatool.core.errors import DataError
 from datatool.labels.class_list import ClassList
 from datatool.labels.files import LabelFile, Shelf
 from datatool.labels.job import Job
@@ -12,6 +12,7 @@ from datatool.labels.listing import Labels, Listing, Table
 from datatool.labels.lookup import is_url, looks_like_image
 from datatool.labels.parts import part_named
 from datatool.labels.tables.cells import read_pieces
+from datatool.labels.tables.flags import is_nhot, read_nhot
 from datatool.labels.tables.formats import delimiter_of
 from datatool.labels.tables.header import has_spaced_header
 from datatool.labels.tables.names import is_known
@@ -38,27 +39,23 @@ def read(shelf: Shelf, job: Job) -> Listing | None:
         return None
     if not job.options.labels:  # train.txt may be about anything
         names = [split_line(line)[0] for file in files for line in file.first_lines()]
-        if not (any(map(looks_like_image, names)) or job.count_images(names)):
+        if not (any(map(looks_like_image, names)) or job.share_of_images(names)):
             return None
     return read_files(files, shelf, job)
 
 
 def part_files(shelf: Shelf, suffix: str) -> dict[LabelFile, str]:
-    """The files that are named for a part, in the order of the parts."""
-    found: dict[str, list[LabelFile]] = {}
+    """The file that is named for each part, in the order of the parts. Where that is open, there are none."""
+    found: dict[str, dict[str, LabelFile]] = {}
     for file in shelf.ending(suffix):
         if part := part_named(file.stem):
-            found.setdefault(part, []).append(file)
+            found.setdefault(part, {})[file.stem.lower()] = file
     chosen = {}
     for part in part_order(found):
-        by_stem = {file.stem.lower(): file for file in found[part]}
-        usual = by_stem.get(f"{part}_list") or by_stem.get(part)
-        if not usual and len(by_stem) > 1:
-            problems = [Problem(file.where) for file in found[part]]
-            raise DataError(
-                f"several files could be the list of {part}", problems, "Name one with --labels FILE."
-            )
-        chosen[usual or found[part][0]] = part
+        stems = [stem for stem in (f"{part}_list", part) if stem in found[part]][:1] or list(found[part])
+        if len(stems) > 1:
+            return {}
+        chosen[found[part][stems[0]]] = part
     return chosen
 
 
@@ -136,23 +133,30 @@ def listing_of(
 
 
 def named_labels(
-    pieces: list[tuple[str, ...]], table: Table, name_list: LabelFile | None, job: Job, verbatim: bool = False
+    pieces: list[tuple[str, ...]], table: Table, name_list: LabelFile | None, job: Job, plain: bool = False
 ) -> Labels:
-    """Labels that are mostly ids into a list of names. Among such ids, -1 is no label."""
-    distinct = set(pieces) - {(), ("-1",)}
-    are_ids = job.options.task != "regression" and all(piece.isdecimal() for row in distinct for piece in row)
+    """Labels that are mostly ids into a list of names. Among such ids, -1 is no label.
+
+    In `plain` files, no line is an n-hot row and no name has its id in front.
+    """
+    task, distinct = job.options.task, set(pieces) - {(), ("-1",)}
+    classes = ClassList(name_list) if name_list and distinct else None
+    are_ids = task != "regression" and all(piece.isdecimal() for row in distinct for piece in row)
     if are_ids and (name_list or distinct != {("1",)}):  # 1 and -1 alone are two classes
         pieces = [() if row == ("-1",) else row for row in pieces]
-    labels = read_pieces("label", pieces, table, job)
-    if not name_list or labels.task not in ("single", "multi"):
+    one_mark = classes and len(classes.lines) == 1 and distinct == {("0",), ("1",)}
+    if task not in ("regression", "unlabelled") and not plain and (one_mark or is_nhot(pieces)):
+        labels = read_nhot(pieces, task)
+    else:
+        labels = read_pieces("label", pieces, table, job)
+    if not classes or labels.task not in ("single", "multi"):
         return labels
-    classes = ClassList(name_list)
     if labels.names and len(labels.names) != len(classes.lines):
         raise DataError(
             f"{table.where} has {len(labels.names):,} values a line",
-            hint=f"Give {name_list.where} as many names: it has {len(classes.lines):,}.",
+            hint=f"Give {classes.file.where} as many names: it has {len(classes.lines):,}.",
         )
-    return classes.rename(labels, table, ids=True, verbatim=verbatim)
+    return classes.rename(labels, table, ids=True, verbatim=plain)
 
 
 def _names_classes(file: LabelFile) -> bool:

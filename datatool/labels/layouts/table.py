@@ -3,12 +3,9 @@
 import re
 from collections.abc import Mapping
 
-from datatool.core.errors import Error
 from datatool.labels.files import LabelFile
 from datatool.labels.job import Job
-from datatool.labels.layouts import lists
 from datatool.labels.listing import Listing, Table
-from datatool.labels.lookup import looks_like_image
 from datatool.labels.parts import parts_among
 from datatool.labels.tables import columns
 from datatool.labels.tables.cells import read_labels
@@ -45,7 +42,7 @@ def listing_of(table: Table, files: Mapping[LabelFile, str], job: Job, layout: s
     names = table.columns[path]
     if all(re.fullmatch(r"[0-9]+\.0", name) for name in names if name):  # ids that went through floats
         names = [name.removesuffix(".0") for name in names]
-    if names[-1].lower().rstrip(":") in ("total", "totals", "sum", "grand total") and not job.count_images(
+    if names[-1].lower().rstrip(":") in ("total", "totals", "sum", "grand total") and not job.share_of_images(
         names[-1:]
     ):
         table.reject(len(table) - 1, "is a row of totals, not a sample")
@@ -57,24 +54,3 @@ def listing_of(table: Table, files: Mapping[LabelFile, str], job: Job, layout: s
     table.columns = {name: cells for name, cells in table.columns.items() if name not in used}
     parts = [part or files[file] for part, file in zip(parts, table.files, strict=True)]
     return Listing(layout, names, labels, parts, table, path, chosen)
-
-
-def glance(file: LabelFile, job: Job) -> list[list[str]]:
-    """The columns of a file that may or may not be labels."""
-    try:
-        if file.suffix == ".npy":
-            return []
-        if file.suffix in (".txt", ".lst") and lists.is_list(file, job):
-            rows = [lists.split_line(line) for line in file.lines() if line]
-            names = [
-                rest[-1] if rest and looks_like_image(rest[-1]) else name.rpartition("\t")[2]
-                for name, rest in rows
-            ]
-            return (
-                [names, [" ".join(rest) for _, rest in rows]][: 1 + any(rest for _, rest in rows)]
-                if rows
-                else []
-            )
-        return list(read_table(file, job).columns.values())
-    except Error:
-        return []

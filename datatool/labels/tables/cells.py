@@ -15,7 +15,7 @@ from datatool.labels.class_list import WHOLE, class_name
 from datatool.labels.job import Job
 from datatool.labels.listing import Labels, Table
 from datatool.labels.options import SEPARATORS
-from datatool.labels.tables.flags import YES, is_flags, is_mostly_flags, is_nhot, read_flags
+from datatool.labels.tables.flags import is_flags, is_mostly_flags, is_nhot, read_flags, read_nhot
 from datatool.labels.tables.names import LABEL, called, plain
 from datatool.labels.tables.numbers import COMMA_NUMBER, MISSING, NUMBER, read_numbers
 
@@ -26,19 +26,12 @@ Pieces = list[tuple[str, ...]]
 
 def read_labels(columns: dict[str, list[str]], table: Table, job: Job) -> Labels:
     """The labels that these columns of a table hold."""
-    options = job.options
-    if options.task == "unlabelled" or not any(map(any, columns.values())):
+    if job.options.task == "unlabelled" or not any(map(any, columns.values())):
         return Labels.none(len(table))
     if len(columns) > 1:
-        labels = _from_columns(columns, table, job)
-    else:
-        [(name, cells)] = columns.items()
-        labels = _from_column(name, cells, table, job)
-    if labels.task == "single":
-        for row, values in enumerate(labels.values):
-            if len(set(values)) > 1:
-                table.reject(row, f"has {len(values)} labels, and --task single allows one")
-    return labels
+        return _from_columns(columns, table, job)
+    [(name, cells)] = columns.items()
+    return _from_column(name, cells, table, job)
 
 
 def _from_columns(columns: dict[str, list[str]], table: Table, job: Job) -> Labels:
@@ -71,6 +64,8 @@ def _from_column(name: str, cells: list[str], table: Table, job: Job) -> Labels:
     if pieces is not None:
         if options.label_separator and not any(len(row) > 1 for row in pieces) and task != "regression":
             notice(f"no cell of the column {name!r} holds the separator {options.label_separator!r}")
+        if task != "regression" and is_nhot(pieces):
+            return read_nhot(pieces, task)
         return read_pieces(name, pieces, table, job, task="multi")
     distinct = set(cells) - {""}
     if task == "multi" and is_flags(distinct) and not called(LABEL, [name]) and not job.classes:
@@ -97,13 +92,9 @@ def read_pieces(name: str, pieces: Pieces, table: Table, job: Job, task: str | N
     asked, distinct = job.options.task, {piece for row in pieces for piece in row}
     if asked == "unlabelled" or not distinct:
         return Labels.none(len(pieces))
-    width = Counter(map(len, filter(None, pieces))).most_common(1)[0][0]
     if asked == "regression" or (not asked and _has_fractions(distinct)):
+        width = Counter(map(len, filter(None, pieces))).most_common(1)[0][0]
         return read_numbers(pieces, [name] if width == 1 else [f"{name}_{at}" for at in range(width)], table)
-    if is_flags(distinct) and is_nhot(pieces):
-        names = [str(at) for at in range(width)]
-        rows = [tuple(at for at, cell in zip(names, row, strict=False) if cell in YES) for row in pieces]
-        return Labels(asked or "multi", rows, names, are_places=True)
     return _as_classes(pieces, asked or task or ("multi" if max(map(len, pieces)) > 1 else "single"), table)
 
 
@@ -197,10 +188,11 @@ def _task_of(name: str, cells: list[str], distinct: set[str], table: Table) -> s
 def _are_class_ids(name: str, numbers: list[float]) -> bool:
     """By the column's name, or else because they are a few small numbers. A `target` may be either."""
     least, most = min(numbers), max(numbers)
-    if plain(name) in ("y", "target") and 0 <= least <= 1 and most - least < len(numbers):
-        return True
-    named_so = plain(name).endswith("id") or (called(LABEL, [name]) and plain(name) not in ("y", "target"))
-    return bool(named_so) or (-1 <= least <= 1 and most <= min(20, max(2 * len(numbers), 9)))
+    if plain(name) == "target":
+        named_so = 0 <= least <= 1 and most - least < len(numbers)
+    else:
+        named_so = plain(name).endswith("id") or bool(called(LABEL, [name]))
+    return named_so or (-1 <= least <= 1 and most <= min(20, max(2 * len(numbers), 9)))
 
 
 def _is_whole_float(text: str) -> bool:

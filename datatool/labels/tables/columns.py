@@ -8,7 +8,7 @@ from datatool.labels.job import Job
 from datatool.labels.listing import Table
 from datatool.labels.lookup import looks_like_image
 from datatool.labels.parts import part_in_cell
-from datatool.labels.tables.flags import YES, is_flags
+from datatool.labels.tables.flags import is_flags, is_mostly_flags, mark
 from datatool.labels.tables.names import CAPTION, LABEL, PART, PATH, called, plain
 
 
@@ -23,7 +23,7 @@ def path_column(table: Table, job: Job) -> str:
     suffixed = [name for name, cells in filled.items() if sum(map(looks_like_image, cells)) * 2 > len(cells)]
     choice = suffixed or names
     if len(choice) > 1:
-        hits = {name: job.count_images(table.columns[name]) for name in choice}
+        hits = {name: job.share_of_images(table.columns[name]) for name in choice}
         choice = [name for name in choice if hits[name] * 2 > max(hits.values())] or choice
     if len(choice) > 1 and len(table.columns) == 2:
         swapped = called(LABEL, choice[:1]) or called(PATH[:1], choice) == choice[1:]
@@ -59,7 +59,7 @@ def label_columns(table: Table, job: Job, names: list[str]) -> list[str]:
     names = [name for name in names if not called(CAPTION, [name])]
     if len(names) <= 1:
         return names
-    flags = [name for name in names if is_flags(table.columns[name])]
+    flags = [name for name in names if any(table.columns[name]) and is_mostly_flags([table.columns[name]])]
     if len(flags) == len(names) and not called(LABEL[:1], names):
         return flags
     if len(named := called(LABEL, names)) == 1:
@@ -67,9 +67,9 @@ def label_columns(table: Table, job: Job, names: list[str]) -> list[str]:
     others = [table.columns[name] for name in names if name not in flags]
     if len(flags) > 1 and not named and (_is_one_hot(table, flags) or all(map(_is_remarks, others))):
         return flags
-    if job.options.task == "regression" and not flags and all(map(_is_numbers, others)):
-        return names
-    raise _unclear(table, "does not show which column holds the labels", "--label-column")
+    raise _unclear(
+        table, "does not show which column holds the labels", "--label-column, or pass --task unlabelled"
+    )
 
 
 def asked_label_columns(table: Table, job: Job) -> list[str]:
@@ -111,13 +111,13 @@ def _parts(name: str, cells: list[str]) -> dict[str, str | None]:
     """The part of each distinct cell. fastai marks the validation rows true."""
     distinct = set(cells)
     if plain(name) == "isvalid" and is_flags(cells):
-        return {cell: "val" if cell.lower() in YES else "train" for cell in distinct}
+        return {cell: "val" if mark(cell) == "yes" else "train" for cell in distinct}
     return {cell: part_in_cell(cell) for cell in distinct}
 
 
 def _is_one_hot(table: Table, names: Sequence[str]) -> bool:
     rows = zip(*(table.columns[name][:1000] for name in names), strict=True)
-    return all(sum(cell.lower() in YES for cell in row) == 1 for row in rows)
+    return all(sum(mark(cell) == "yes" for cell in row) == 1 for row in rows)
 
 
 def _is_numbers(cells: list[str]) -> bool:

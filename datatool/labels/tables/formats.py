@@ -47,7 +47,7 @@ def delimiter_of(file: LabelFile) -> str | None:
 def delimited_rows(file: LabelFile, delimiter: str) -> Iterator[Row]:
     lines = chain(file.text(newline=""), [_END])
     reader = csv.reader(
-        map(str.lstrip, lines) if delimiter == " " else lines, delimiter=delimiter, skipinitialspace=True
+        map(str.strip, lines) if delimiter == " " else lines, delimiter=delimiter, skipinitialspace=True
     )
     line = 1
     for cells in reader:

@@ -153,7 +153,7 @@ def _known(cells: Iterable[str], job: Job) -> int:
 
 def _is_data(cells: list[str], job: Job) -> bool:
     words = [cell for cell in cells[:20] if not _NUMBER.fullmatch(cell)] + cells[:1]
-    return any(map(looks_like_image, cells)) or (_known(cells, job) < 2 and job.count_images(words) > 0)
+    return any(map(looks_like_image, cells)) or (_known(cells, job) < 2 and job.share_of_images(words) > 0)
 
 
 def _heads(rows: list[list[str]]) -> bool:

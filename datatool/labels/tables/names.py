@@ -10,7 +10,7 @@ PATH = (
 )
 LABEL = (
     r"labels?|class(es)?|tags?|categor(y|ies)|targets?",
-    r"(label|class|category)(name|id|index|idx)s?|.+(labels?|class|tags)|y",
+    r"(label|class|category)(name|id|index|idx)s?|.+(labels?|class|tags)",
     r"breed|species|diagnosis|dx",
 )
 PART = (r"part", r"split|subset|set|dataset|partition|phase|usage|isvalid", r"k?fold(id)?")

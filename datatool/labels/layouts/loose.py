@@ -1,0 +1,111 @@
+"""Label files with names of the user's own: what each is, and whether one in the source is meant."""
+
+from datatool.core.errors import DataError, Error, Problem, UsageError
+from datatool.labels.files import LabelFile, Shelf
+from datatool.labels.job import Job
+from datatool.labels.layouts import arrays, folders, lists, mxnet, table
+from datatool.labels.listing import Listing
+from datatool.labels.parts import part_named
+from datatool.labels.tables.header import TABLE_SUFFIXES, read_table
+
+Columns = list[list[str]]
+
+
+def read(shelves: list[Shelf], job: Job) -> Listing | None:
+    """The labels of a file that names the source's images, unless the folders say all that it does."""
+    assert job.source
+    files = {file: shelf for shelf in shelves for file in candidates(shelf)}
+    if not files:
+        return None
+    cells = {file: _glance(file, job) for file in files}
+    naming = [file for file in files if any(_names_images(column, job) for column in cells[file])]
+    by_folder = folders.classes_by_folder(job)
+    classes = {name.casefold() for names in by_folder.values() for name in names}
+    if len(classes) > 1 and not (job.options.label_column or job.options.path_column):
+        # Folders such as images_001 are no classes, which shows in a table that does not know them.
+        other_labels = [file for file in naming if len(cells[file]) > 1 and not _holds(cells[file], classes)]
+        has_parts = any(map(part_named, next(iter(by_folder)).split("/")[:-2]))
+        doubtful = other_labels or [
+            file for file in naming if not has_parts and _gives_parts(file, cells[file])
+        ]
+        trouble, way = "class folders, and a file with other labels or with parts", "--class-folders"
+    elif naming:
+        return choose(naming, files[naming[0]], job, job.source.location)
+    else:
+        doubtful = [file for file in files if file.suffix in (*TABLE_SUFFIXES, ".npy")]
+        trouble, way = "a file that could be labels, but does not name its images", "--task unlabelled"
+    if not doubtful:
+        return None
+    where = (
+        doubtful[0].store.where(doubtful[0].home) if len(table.by_part(doubtful)) > 1 else doubtful[0].where
+    )
+    raise DataError(
+        f"{job.source.location} holds {trouble}",
+        [Problem(file.name) for file in doubtful],
+        f"Pass --labels {where} to read it, or {way} to go without.",
+    )
+
+
+def read_file(file: LabelFile, shelf: Shelf, job: Job) -> Listing:
+    if file.suffix == ".npy":
+        return arrays.read_file(file, job)
+    if file.suffix == ".npz":
+        raise UsageError(f"--labels takes an .npy file, not {file.where}", hint="Give an .npz as the source.")
+    if file.suffix == ".lst" and mxnet.is_lst(file):
+        return mxnet.read_files({file: ""}, shelf, job)
+    if file.suffix in (".txt", ".lst", ".list") and lists.is_list(file, job):
+        return lists.read_files({file: ""}, shelf, job)
+    return table.read_files({file: ""}, job)
+
+
+def candidates(shelf: Shelf) -> list[LabelFile]:
+    """The files of a folder that could be labels."""
+    texts = [file for file in shelf.ending(".txt") if not file.stem.lower().startswith("readme")]
+    texts += [file for file in shelf.ending(".json") if "label" in file.stem.lower()]
+    files = shelf.ending(*TABLE_SUFFIXES, ".lst", ".npy") + texts
+    if len(files) > 20:  # so many are about single images
+        files = [file for file in files if file.suffix in TABLE_SUFFIXES or "label" in file.stem.lower()][:20]
+    return [file for file in files if "submission" not in file.stem.lower()]
+
+
+def choose(files: list[LabelFile], shelf: Shelf, job: Job, where: str) -> Listing:
+    """The one label file among these, or the tables of the parts."""
+    tables = [file for file in files if file.suffix in TABLE_SUFFIXES]
+    if len(files := tables or files) == 1:
+        return read_file(files[0], shelf, job)
+    if parts := table.by_part(tables):
+        return table.read_files(parts, job)
+    trouble = "several files that could be the labels" if files else "no label files"
+    raise DataError(
+        f"{where} holds {trouble}", [Problem(file.name) for file in files], "Name one with --labels FILE."
+    )
+
+
+def _glance(file: LabelFile, job: Job) -> Columns:
+    """The columns of a file that may be anything."""
+    try:
+        if file.suffix == ".lst" and mxnet.is_lst(file):
+            return [[line.rpartition("\t")[2] for line in file.first_lines()]]
+        if file.suffix in (".txt", ".lst") and lists.is_list(file, job):
+            rows = [lists.split_line(line) for line in file.filled_lines().values()]
+            return [
+                cells
+                for cells in ([name for name, _ in rows], [" ".join(rest) for _, rest in rows])
+                if any(cells)
+            ]
+        return [] if file.suffix == ".npy" else list(read_table(file, job).columns.values())
+    except Error:
+        return []
+
+
+def _names_images(cells: list[str], job: Job) -> bool:
+    """A few cells may fit images by chance, so it takes a good share of the cells, or of the images."""
+    return job.share_of_images(cells) * len(cells) * 4 > min(len(cells), len(job.images))
+
+
+def _holds(columns: Columns, classes: set[str]) -> bool:
+    return any(len(classes & set(map(str.casefold, cells))) * 2 > len(classes) for cells in columns)
+
+
+def _gives_parts(file: LabelFile, columns: Columns) -> bool:
+    return bool(part_named(file.stem)) or any(all(map(part_named, cells)) for cells in columns)

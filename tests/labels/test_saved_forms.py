@@ -1,0 +1,163 @@
+"""One table, as people and programs save it."""
+
+import json
+
+import pandas as pd
+import pytest
+import xlsxwriter
+
+from datatool.labels.limits import LIMITS
+from tests.labels.support import labels, read, refusal
+
+ROWS = [["image", "label", "site"], ["007", "brown bear", "01"], ["b", "Käfer", "2"], ["c", "brown bear", ""]]
+EXPECTED = {"007": ["brown bear"], "b": ["Käfer"], "c": ["brown bear"]}
+
+
+def text(rows=ROWS, sign=",", end="\n"):
+    return "".join(sign.join(row) + end for row in rows)
+
+
+FORMS = {
+    "semicolons": text(sign=";"),
+    "tabs": text(sign="\t"),
+    "pipes": text(sign="|"),
+    "crlf": text(end="\r\n"),
+    "cr": text(end="\r"),
+    "bom": text().encode("utf-8-sig"),
+    "utf-16": text(sign="\t").encode("utf-16"),
+    "decomposed": text().replace("ä", "a\u0308"),
+    "no-break spaces": text().replace(" ", "\xa0"),
+    "padded": text(sign=" ,  "),
+    "quoted": text([[f'"{cell}"' for cell in row] for row in ROWS], sign=", "),
+    "empty rows": text(end="\n\n  \n,,\n"),
+    "empty columns": text([["", *row[:1], "", *row[1:], ""] for row in ROWS]),
+    "short rows": text().replace(",\n", "\n"),
+    "title": "Bears, beetles and others\n\n" + text(sign=";"),
+    "padded title": "Labels,,\n" + text(),
+    "export details": "Exported by,Ann\nFile,labels.csv\n\n" + text(),
+    "group names": "About,,Where\n" + text(),
+    "separator line": "sep=;\n" + text(sign=";"),
+    "code fence": f"```csv\n{text()}```\n",
+    "capitals": text([["IMAGE", "Label", "site"], *ROWS[1:]]),
+    "reversed": text([row[::-1] for row in ROWS]),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_saved_form_gives_the_same_samples(table, form):
+    samples = read(labels=table(FORMS[form]))
+    assert (labels(samples), samples.columns, samples.rows) == (
+        EXPECTED,
+        {"site": ["01", "2", ""]},
+        [0, 1, 2],
+    )
+
+
+@pytest.mark.parametrize("name", ["labels.TSV", "labels.txt", "labels"])
+def test_the_suffix_of_a_text_table_does_not_matter(table, name):
+    assert labels(read(labels=table(text(sign="\t"), name))) == EXPECTED
+
+
+def test_json_comes_as_lines_or_as_one_value(table):
+    records = [dict(zip(ROWS[0], row, strict=True)) for row in ROWS[1:]]
+    assert labels(read(labels=table("\r\n\r\n".join(map(json.dumps, records)), "labels.jsonl"))) == EXPECTED
+    assert labels(read(labels=table(json.dumps(records, indent=1), "labels.json"))) == EXPECTED
+    assert labels(read(labels=table('{"a.jpg": ["x", "y"], "b.jpg": []}', "labels.json"))) == {
+        "a.jpg": ["x", "y"],
+        "b.jpg": [],
+    }
+    assert "line 2" in refusal(labels=table('{"id": 1, "label": "a"}\n{"id": 2, "la', "labels.jsonl"))
+
+
+def test_a_workbook_is_read_from_the_sheet_with_the_table(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "labels.xlsx") as book:
+        book.add_worksheet("Notes").write(0, 0, "Collected in May")
+        sheet = book.add_worksheet()
+        sheet.write(0, 1, "Bears and beetles")
+        for place, row in enumerate([*ROWS, [12, "NA", 3.5], ["d"]]):
+            sheet.write_row(place + 2, 1, row)
+        sheet.write_formula(7, 2, "=1/0", value="#DIV/0!")
+    samples = read(labels=tmp_path / "labels.xlsx", on_error="skip")
+    assert labels(samples) == {**EXPECTED, "12": ["NA"]}
+    assert samples.columns == {"site": ["01", "3.5", "2", ""]}
+    assert samples.rejected == [("d", "its label is a spreadsheet's error (line 8 of labels.xlsx)")]
+
+
+def test_parquet_keeps_ids_whole_and_lists_as_tags(tmp_path):
+    pytest.importorskip("pyarrow")
+    frame = pd.DataFrame(
+        {"image": ["007", "b"], "tags": [["x", "y"], []], "site": pd.array([2**60 + 1, None])}
+    )
+    frame.set_index("image").to_parquet(tmp_path / "labels.parquet")
+    samples = read(labels=tmp_path / "labels.parquet")
+    assert (labels(samples), samples.columns) == (
+        {"007": ["x", "y"], "b": []},
+        {"site": [str(2**60 + 1), ""]},
+    )
+
+
+@pytest.mark.parametrize(
+    ("encoding", "names"),
+    [
+        ("cp1252", ["Großer Bär", "Käfer", "Möwe"]),
+        ("cp1251", ["белый медведь", "кошка", "собака"]),
+        ("gbk", ["北极熊", "小猫", "蝴蝶"]),
+    ],
+)
+def test_an_encoding_other_than_utf8_is_found_and_named(table, caplog, encoding, names):
+    rows = [["image", "label"], *([f"{row}.jpg", names[row % 3]] for row in range(30))]
+    assert read(labels=table(text(rows).encode(encoding))).classes == sorted(names)
+    assert "--encoding" in caplog.text
+
+
+def test_the_user_overrules_the_encoding(table, caplog):
+    file = table("image,label\na,猫\n".encode("shift_jis"))
+    assert read(labels=file, encoding="shift_jis").classes == ["猫"] and not caplog.text
+    assert "is not text in utf-8" in refusal(labels=file, encoding="utf-8")
+    assert "not known" in refusal(labels=file, encoding="base64")
+
+
+def test_a_first_row_of_data_is_never_lost_as_a_header(table, source):
+    assert labels(read(labels=table("a.jpg,cat\nb.jpg,dog\n"))) == {"a.jpg": ["cat"], "b.jpg": ["dog"]}
+    assert read(labels=table("a.jpg,\nb.jpg,dog\n")).paths == ["a.jpg", "b.jpg"]
+    assert read(source("x.jpg z.jpg"), labels=table("x,cat\nz,dog\n")).paths == ["x.jpg", "z.jpg"]
+    for content in ("a,cat\nb,dog\nc,cat\n", "img_1,cat\nimg_2,dog\nimg_3,fox\n"):
+        assert "--no-header" in refusal(labels=table(content))
+        assert len(read(labels=table(content), no_header=True, path_column=1, label_column=2)) == 3
+
+
+def test_attributes_as_celeba_lists_them(table):
+    file = table("2\nBald Young Smiling \n01.jpg -1  1  1\n02.jpg  1 -1 -1\n", "list_attr.txt")
+    assert labels(read(labels=file)) == {"01.jpg": ["Young", "Smiling"], "02.jpg": ["Bald"]}
+
+
+def test_a_row_of_totals_is_not_a_sample(table):
+    assert "totals" in refusal(labels=table("id,score\na,0.5\nb,1.5\nTotal,2\n"))
+
+
+@pytest.mark.parametrize(
+    ("content", "name", "cause"),
+    [
+        ("", "labels.csv", "no rows"),
+        ("image,label\n", "labels.csv", "no rows"),
+        ('image,label,note\na,cat,"oops\nb,dog,\n', "labels.csv", "quote on line 2"),
+        ("image,label\n", "labels.xlsx", "not an xlsx"),
+        ("image,label\n", "labels.xls", "CSV or xlsx"),
+        ("image,label\n", "labels.jsonl", "not JSON Lines"),
+    ],
+)
+def test_a_file_that_cannot_be_read_is_named_with_the_cause(table, content, name, cause):
+    message = refusal(labels=table(content, name))
+    assert name in message and cause in message
+
+
+@pytest.mark.parametrize("unit", LIMITS)
+def test_a_file_past_a_limit_is_refused(table, monkeypatch, unit):
+    monkeypatch.setitem(LIMITS, unit, 1)
+    assert f"more than 1 {unit}" in refusal(labels=table(text()))
+
+
+def test_a_huge_file_is_refused_unread(tmp_path):
+    with open(tmp_path / "huge.csv", "wb") as file:
+        file.truncate(LIMITS["bytes"] + 1)
+    assert "limit" in refusal(labels=tmp_path / "huge.csv")
