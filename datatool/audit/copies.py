@@ -1,0 +1,89 @@
+"""Sets of copies: equal thumbnails, and near hashes whose pixels agree. A copy of a copy is in the set."""
+
+import numpy as np
+
+from datatool.audit.candidates import TRIES, find_candidates
+from datatool.audit.likeness import Pair, same_picture
+from datatool.audit.neighbours import Positions
+from datatool.audit.places import Place
+from datatool.audit.survey import BLANK_CONTRAST, Survey, open_survey
+from datatool.core.errors import DataError
+from datatool.samples.table import Samples
+from datatool.storage import open_source
+from datatool.workers import Pool
+
+_PAIRS_A_LOT = 8192
+
+
+def copy_sets(samples: Samples, pool: Pool) -> list[list[int]]:
+    """The positions in each set of two or more copies. An image that does not decode is in none."""
+    if samples.source is None:
+        raise DataError(
+            "--group-duplicates needs the images, and this index has labels alone",
+            hint="Give datatool index the folder of images too.",
+        )
+    with open_survey(open_source(samples.source), [Place(path) for path in samples.paths], pool) as survey:
+        return find_copies(survey, pool)
+
+
+def find_copies(survey: Survey, pool: Pool) -> list[list[int]]:
+    rows = survey.rows
+    readable = np.flatnonzero(rows["content"] != b"")
+    blank = rows["contrast"] < BLANK_CONTRAST
+    # Blank images show nothing by which to know them, so only their bytes can make them copies.
+    keys = np.where(blank, rows["content"], rows["look"])[readable]
+    _, firsts, inverse = np.unique(keys, return_index=True, return_inverse=True)
+    sets = _Sets(len(rows))
+    sets.parents[readable] = readable[firsts][inverse]
+
+    # In the order of their looks, the same images give the same sets whatever their names.
+    searched = readable[firsts][~blank[readable[firsts]]]
+    while len(searched) > 1 and _join_near(survey, searched, sets, pool):
+        # Members of a large set may have spent all their tries on each other.
+        roots = sets.roots(searched)
+        searched = searched[np.bincount(roots)[roots] > TRIES]
+    return sets.listed()
+
+
+def _join_near(survey: Survey, searched: Positions, sets: "_Sets", pool: Pool) -> bool:
+    """Tell whether any two sets became one."""
+    found = find_candidates(survey.spectra[searched], sets.roots(searched))
+    found[:, :2] = searched[found[:, :2]]
+    joined = False
+    for start in range(0, len(found), _PAIRS_A_LOT):
+        lot = found[start : start + _PAIRS_A_LOT]
+        asked = lot[sets.roots(lot[:, 0]) != sets.roots(lot[:, 1])].tolist()
+        pairs = [Pair(survey.thumbnail(one), survey.thumbnail(other), flip) for one, other, flip in asked]
+        answers = pool.map(same_picture, pairs, "Comparing", "pairs")
+        for (one, other, _), same in zip(asked, answers, strict=True):
+            if same is True:
+                sets.join(one, other)
+                joined = True
+    return joined
+
+
+class _Sets:
+    def __init__(self, count: int) -> None:
+        self.parents: Positions = np.arange(count)
+
+    def roots(self, positions: Positions) -> Positions:
+        while ((higher := self.parents[self.parents]) != self.parents).any():
+            self.parents = higher
+        return self.parents[positions]
+
+    def join(self, first: int, second: int) -> None:
+        low, high = sorted((self._root(first), self._root(second)))
+        self.parents[high] = low
+
+    def _root(self, position: int) -> int:
+        while (parent := self.parents[position]) != position:
+            self.parents[position] = self.parents[parent]
+            position = parent
+        return position
+
+    def listed(self) -> list[list[int]]:
+        roots = self.roots(np.arange(len(self.parents)))
+        members: dict[int, list[int]] = {}
+        for position in np.flatnonzero(np.bincount(roots)[roots] > 1).tolist():
+            members.setdefault(int(roots[position]), []).append(position)
+        return list(members.values())
