@@ -118,9 +118,7 @@ def main() -> None:
     logging.disable(logging.WARNING)
     warnings.filterwarnings("ignore", "The least populated class")
 
-    print(
-        "Five folds. A spread is the most minus the fewest in a fold. scikit-learn stratifies by label sets.\n"
-    )
+    print("Five folds. A spread is the most minus the fewest in a fold. scikit-learn is given label sets.\n")
     print_table(
         ["labels", "method", "worst label's spread", "spread of sizes", "groups cut", "seconds"],
         [row for name in SETS for row in compare(name, options.data, work)],

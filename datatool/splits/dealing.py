@@ -41,9 +41,7 @@ def deal_around(
     samples = with_named_val(samples, options)
     groups = find_groups(samples, options, copies)
     kept = read_kept(options.keep, samples) if options.keep else {}
-    # A lock's parts follow from its options, but for folds that a source or a --keep file once gave.
-    earlier = kept.values() or [part for part in locked.values() if part.startswith("fold")]
-    layout = lay_out(samples, options, earlier)
+    layout = lay_out(samples, options, kept.values(), locked.values())
     _require_keepable(samples, options, layout, kept)
 
     parts = [part if part in layout.settled else "" for part in samples.given_parts]

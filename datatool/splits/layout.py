@@ -19,7 +19,8 @@ class Layout:
 
     def admits(self, part: str) -> bool:
         """Whether a part from an earlier split can stand beside these."""
-        return part in self.shares or part in self.settled or part in ("train", "test")
+        parts = {*self.shares, *self.settled, "train", "test"}
+        return part in parts or (part == "val" and not _folds_among(parts))
 
 
 def source_is_split(samples: Samples) -> bool:
@@ -30,8 +31,8 @@ def source_is_split(samples: Samples) -> bool:
     )
 
 
-def lay_out(samples: Samples, options: SplitOptions, earlier: Iterable[str] = ()) -> Layout:
-    """`earlier` has the parts of an earlier split, a sample each. It sets the shares if nothing else does."""
+def lay_out(samples: Samples, options: SplitOptions, kept: Collection[str], locked: Iterable[str]) -> Layout:
+    """`kept` and `locked` are earlier parts, a sample each. They set the shares where nothing else does."""
     given = Counter(samples.given_parts)
     test = exact(options.test)
     if test and given["test"]:
@@ -39,22 +40,26 @@ def lay_out(samples: Samples, options: SplitOptions, earlier: Iterable[str] = ()
         test = Fraction(0)
 
     if options.folds:
-        return Layout(_shares(_folds(range(options.folds)), test), ["test"], asked=True)
+        return Layout(_shares([f"fold{k}" for k in range(options.folds)], test), ["test"], asked=True)
     if options.val is not None:
         return Layout(_train_and_val(exact(options.val), test), ["test"], asked=True)
-    if options.names_val or source_is_split(samples) or test:
+    if options.names_val or test or (source_is_split(samples) and set(kept) <= {*given, "train"}):
         return _around_given(given, test)
-    if shares := _shares_of(Counter(earlier), with_test=not given["test"]):
+    # A lock's parts follow from its options, but for folds that a source or a --keep file once gave.
+    earlier = Counter(kept or (part for part in locked if part.startswith("fold")))
+    if shares := _shares_of(earlier, with_test=not given["test"]):
         told = ", ".join(f"{part} {float(share):.0%}" for part, share in shares.items())
         say(f"New samples are dealt to the earlier split's shares: {told}")
         return Layout(shares, ["test"], asked=False)
+    if source_is_split(samples):
+        return _around_given(given, test)
     return Layout(_train_and_val(exact(DEFAULT_VAL), test), ["test"], asked=False)
 
 
 def _around_given(given: Counter[str], test: Fraction) -> Layout:
     """The source's parts stay, and only a test part is taken out of train."""
     parts = set(given) - {""}
-    folds = [part for part in part_order(parts) if part.startswith("fold")]
+    folds = _folds_among(parts)
     if not test:
         return Layout(_shares(folds or ["train"], test), parts, asked=False)
     if folds:
@@ -73,7 +78,7 @@ def _around_given(given: Counter[str], test: Fraction) -> Layout:
 
 def _shares_of(sizes: Counter[str], with_test: bool) -> dict[str, Fraction]:
     """The shares of an earlier split. A file that lists just one part, or none to train on, tells none."""
-    folds = [part for part in part_order(sizes) if part.startswith("fold")]
+    folds = _folds_among(sizes)
     if not with_test:
         del sizes["test"]
     if len(sizes) < 2 or not (folds or sizes["train"]):
@@ -82,8 +87,8 @@ def _shares_of(sizes: Counter[str], with_test: bool) -> dict[str, Fraction]:
     return _shares(folds, test) if folds else _train_and_val(Fraction(sizes["val"], sizes.total()), test)
 
 
-def _folds(numbers: Iterable[int]) -> list[str]:
-    return [f"fold{number}" for number in numbers]
+def _folds_among(parts: Iterable[str]) -> list[str]:
+    return [part for part in part_order(parts) if part.startswith("fold")]
 
 
 def _shares(equals: list[str], test: Fraction) -> dict[str, Fraction]:

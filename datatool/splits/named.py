@@ -95,7 +95,7 @@ def _names(file: LabelFile, finder: Finder) -> list[tuple[int, str]]:
     readings = [[(line, cell(cells, place)) for line, cells in rows] for place in range(min(width, HEAD))]
     if not is_workbook(file):
         lines = list(file.filled_lines().items())
-        readings += [lines, [(line, text.rsplit(maxsplit=1)[0]) for line, text in lines]]
+        readings[:0] = [lines, [(line, text.rsplit(maxsplit=1)[0]) for line, text in lines]]
 
     def merit(reading: list[tuple[int, str]]) -> tuple[bool, int]:
         head = [name for _, name in reading[:HEAD]]

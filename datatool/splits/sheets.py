@@ -18,7 +18,8 @@ def filled_rows(file: LabelFile) -> Iterator[Row]:
     """Each row that holds anything, with its line. Of a workbook, the longest sheet is read."""
     rows: Iterable[Row]
     if is_workbook(file):
-        rows = max([[], *formats.sheets(file).values()], key=len)
+        sheets = sorted(formats.sheets(file).values(), key=len, reverse=True)
+        rows = sheets[0] if sheets else []
     else:
         rows = formats.delimited_rows(file, formats.delimiter_of(file) or ",")
     return (row for row in rows if any(row[1]) and not row[1][0].startswith("```"))

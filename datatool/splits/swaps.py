@@ -115,7 +115,7 @@ class _Trades:
         stretch = items.take(np.arange(start, start + length), mode="wrap")
         stretch = stretch[self.parts[stretch] == part]
         _, firsts = np.unique(self.kinds[stretch], return_index=True)
-        return stretch.take(np.sort(firsts)[:most])
+        return np.asarray(stretch[np.sort(firsts)[:most]])
 
     def _dense(self, givers: Ints, takers: Ints) -> tuple[Ints, Ints, Ints]:
         """The columns that these items have, and their tallies there. The takers end with a row of 0."""

@@ -1,0 +1,137 @@
+"""Splits files and lists of paths, as people save them."""
+
+import openpyxl
+import pytest
+
+from datatool import DataError
+from datatool.core.errors import Problem
+from datatool.splits.file import read_splits, splits_csv
+from tests.splits.support import dealt, make
+
+PATHS = ["cat/big one.jpg", "cat/märz.jpg", "dog/007.jpg", "dog/märz.jpg"]
+PARTS = ["train", "val", "val", "test"]
+CLEAN = "path,part\ncat/big one.jpg,train\ncat/märz.jpg,val\ndog/007.jpg,val\ndog/märz.jpg,test\n"
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(content):
+        (tmp_path / "file.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
+        return str(tmp_path / "file.csv")
+
+    return save
+
+
+def test_the_file_has_a_row_a_sample():
+    assert splits_csv(PATHS, PARTS) == CLEAN.encode()
+
+
+def test_any_path_survives_the_round_trip(saved):
+    paths = [" a.jpg", "'=1.jpg", "a.jpg", "a.jpg ", 'b,"c";\r\n.jpg', "d\\e.jpg"]
+    parts = [f"fold{number}" for number in range(6)]
+    assert read_splits(saved(splits_csv(paths, parts)), make([0] * 6, paths)) == parts
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace(",", ";"),
+        CLEAN.replace(",", "\t").encode("utf-16"),
+        CLEAN.replace(",", " , "),
+        CLEAN.upper(),
+        CLEAN.replace(",val", ",Validation"),
+        CLEAN.replace("\nd", "\n,\n\nd"),
+        CLEAN.replace("/", "\\"),
+        CLEAN.replace("ä", "a\u0308"),
+        CLEAN.replace("\n", ",note\n"),
+        CLEAN.removeprefix("path,part\n"),
+        CLEAN + "dog/007.jpg,val\n",
+        "Our split, second try\n\n" + CLEAN,
+        "sep=;\n" + CLEAN.replace(",", ";"),
+        "Split,File name\ntest,dog/märz.jpg\nval,dog/007.jpg\nval,cat/märz.jpg\ntrain,cat/big one.jpg",
+    ],
+)
+def test_an_edited_file_reads_as_the_clean_one(content, saved):
+    assert read_splits(saved(content), make([0] * 4, PATHS)) == PARTS
+
+
+def test_a_workbook_reads_as_the_clean_file(tmp_path):
+    book = openpyxl.Workbook()
+    for line in ["Our split", "", *CLEAN.splitlines()]:
+        book.active.append(line.split(","))
+    book.save(tmp_path / "splits.xlsx")
+    assert read_splits(str(tmp_path / "splits.xlsx"), make([0] * 4, PATHS)) == PARTS
+
+
+def test_numbers_are_folds_in_a_column_of_that_name(saved):
+    assert read_splits(saved("image,fold\na,0\nb,1\n"), make([0, 0], ["a.jpg", "b.jpg"])) == [
+        "fold0",
+        "fold1",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (CLEAN.replace("dog/007.jpg,val\n", ""), "(?s)gives no part to 1 sample.*dog/007.jpg.*--keep"),
+        (CLEAN.replace("007.jpg,val", "007.jpg,"), "gives no part to 1 sample"),
+        (CLEAN + "007.jpg,val\n", "(?s)names 1 path that the index lacks.*007.jpg   line 6"),
+        (CLEAN.replace("007.jpg", "007.png"), "of the index, and names 1 path"),
+        (CLEAN.replace(",test", ",tset"), "line 5: 'tset' is not a part"),
+        (CLEAN.replace(",test", ",1"), "line 5: '1' is not a part"),
+        (CLEAN + "dog/007.jpg,test\n", "line 6: test, but val on line 4"),
+        (CLEAN + ",test\n", "line 6   has a part, but no path"),
+        ("path,label\ndog/007.jpg,dog\n", "is not a splits file"),
+        ("", "is not a splits file"),
+        (bytes(range(256)) * 4, "file.csv"),
+    ],
+)
+def test_a_file_that_does_not_fit_the_index_says_where(content, message, saved):
+    with pytest.raises(DataError, match=message):
+        read_splits(saved(content), make([0] * 4, PATHS))
+
+
+def test_rows_of_rejected_samples_are_no_error(saved):
+    samples = make([0] * 4, PATHS)
+    samples.rejected.append(Problem("gone.jpg", "no such image"))
+    assert read_splits(saved(CLEAN + "gone.jpg,val\n"), samples) == PARTS
+    assert dealt(samples, val_list=saved("007.jpg\ngone.jpg\n")).count("val") == 1
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "cat/big one.jpg\ndog/007.jpg\n",
+        "\ufeff cat\\big one.jpg \r\n\r\n./dog/007.JPG",
+        "big one\n007\n",
+        "/data/photos/cat/big one.jpg\n/data/photos/dog/007.jpg\n",
+        "Hard cases, for validation\n\nPath\ncat/big one.jpg\n# and a dog\ndog/007.jpg\n",
+        '"cat/big one.jpg"\n"dog/007.jpg"\n',
+        "cat/big one.jpg 0\ndog/007.jpg 1\n",
+        ";label;image\n0;cat;cat/big one.jpg\n;;\n1;dog;dog/007.jpg\n",
+    ],
+)
+def test_a_list_names_the_validation_rows(content, saved):
+    assert dealt(make([0] * 4, PATHS), val_list=saved(content)) == ["val", "train", "val", "train"]
+
+
+def test_a_listed_path_may_hold_a_separator(saved):
+    samples = make([0] * 3, ["a,b.jpg", "b.jpg", "c;d.jpg"])
+    assert dealt(samples, val_list=saved("a,b.jpg\n")) == ["val", "train", "train"]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("typo.jpg\n007.jpg\n", "typo.jpg   line 1: no such sample"),
+        ("007\n008\n", "008   line 2: no such sample"),
+        ("märz.jpg\n", "could be cat/märz.jpg or dog/märz.jpg"),
+        ("nothing\nhere\n", "names no sample"),
+        ("\n", "is empty"),
+        (CLEAN, "leaves train empty"),
+    ],
+)
+def test_a_bad_list_says_where(content, message, saved):
+    with pytest.raises(DataError, match=message):
+        dealt(make([0] * 4, PATHS), val_list=saved(content))

@@ -1,0 +1,243 @@
+import json
+import random
+import subprocess
+import sys
+from collections import Counter
+
+import pytest
+
+from datatool import DataError
+from datatool.splits.lock import deal_locked, lock_bytes, read_lock
+from datatool.splits.options import SplitOptions
+from tests.splits.support import dealt, make, write_splits
+from tests.support import ROOT
+
+FILES = {f"{name}/{number:02}.jpg": f"{name}-{number}" for name in ("cat", "dog") for number in range(20)}
+
+
+@pytest.fixture
+def lock_file(tmp_path):
+    return tmp_path / "splits.lock"
+
+
+@pytest.fixture
+def prepare(lock_file):
+    """Deal files (path: content) as `prepare` does. Each run is repeated, and must then change nothing."""
+
+    def once(samples, hashes, options):
+        lock = read_lock(str(lock_file))
+        parts = deal_locked(samples, options, lock, hashes if lock else {})
+        lock_file.write_bytes(lock_bytes(samples, parts, options, lock, hashes))
+        return dict(zip(samples.paths, parts, strict=True)), lock_file.read_bytes()
+
+    def run(files, given=None, **options):
+        paths = sorted(files)
+        samples = make(
+            [int("dog" in path) for path in paths], paths, [(given or {}).get(p, "") for p in paths]
+        )
+        arguments = (
+            samples,
+            {path: content for path, content in files.items() if content},
+            SplitOptions(**options),
+        )
+        first = once(*arguments)
+        assert once(*arguments) == first
+        return first[0]
+
+    return run
+
+
+def test_the_first_deal_is_that_of_split_and_the_lock_has_a_line_a_sample(prepare, lock_file):
+    parts = prepare(FILES, folds=4, group_pattern=r"\d+")
+    assert list(parts.values()) == dealt(
+        make([0] * 20 + [1] * 20, list(FILES)), folds=4, group_pattern=r"\d+"
+    )
+    lock = json.loads(lock_file.read_text())
+    assert lock["options"] == {"folds": 4, "seed": 42, "method": "stratified", "group_pattern": [r"\d+"]}
+    assert lock["samples"] == [[path, FILES[path], parts[path]] for path in FILES]
+    assert f'  ["cat/00.jpg", "cat-0", "{parts["cat/00.jpg"]}"],' in lock_file.read_text().splitlines()
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_no_photo_changes_part_whatever_happens_to_the_files(seed, prepare):
+    draw = random.Random(seed)
+    options = draw.choice([{}, {"val": 0.3, "test": 0.3}, {"folds": 3}, {"folds": 3, "method": "fastai"}])
+    files, away, part_of = dict(FILES), [], {}
+    for step in range(25):
+        for path, part in prepare(files, **options).items():
+            assert part_of.setdefault(files[path], part) == part
+        one, other = draw.sample(sorted(files), 2)
+        fresh = f"{draw.choice(['cat', 'dog'])}/new{step}.jpg"
+        match draw.choice(["add", "remove", "return", "move", "swap", "copy", "overwrite", "edit"]):
+            case "add":
+                files[fresh] = fresh
+            case "remove":
+                away.append(files.pop(one))
+            case "return" if away:
+                files[fresh] = away.pop()
+            case "move":
+                files[fresh] = files.pop(one)
+            case "swap":
+                files[one], files[other] = files[other], files[one]
+            case "copy":
+                files[fresh] = files[one]
+            case "overwrite":
+                away.append(files[one])
+                files[one] = files[other]
+            case "edit" if [*files.values(), *away].count(files[one]) == 1:
+                part_of[fresh] = part_of[files[one]]
+                files[one] = fresh
+
+
+def test_renumbered_files_are_known_by_content_and_the_lost_one_stays_in_the_lock(prepare):
+    before = prepare(FILES, folds=5)
+    paths, contents = list(FILES), list(FILES.values())
+    after = prepare(dict(zip(paths, contents[1:], strict=False)), folds=5)
+    assert list(after.values()) == list(before.values())[1:]
+    assert prepare(FILES, folds=5) == before
+
+
+def test_absent_and_unreadable_files_leave_the_lock_as_it_is(prepare, lock_file):
+    before = prepare(FILES)
+    text = lock_file.read_bytes()
+    assert prepare(dict.fromkeys(list(FILES)[5:])).items() <= before.items()
+    assert lock_file.read_bytes() == text
+
+
+def test_a_file_that_was_never_readable_has_a_part_and_is_no_twin_of_others(prepare):
+    unreadable = dict.fromkeys(FILES)
+    before = prepare(dict(list(unreadable.items())[:20]), folds=4)
+    after = prepare(unreadable, folds=4)
+    assert before.items() <= after.items()
+    assert set(Counter(after.values()).values()) == {10}
+    assert prepare(FILES, folds=4) == after
+
+
+def test_changed_options_deal_anew_and_say_so(prepare, lock_file, caplog):
+    prepare(FILES | {"gone.jpg": "gone"}, val=0.2, test=0.2)
+    assert list(prepare(FILES, folds=2).values()) == dealt(make([0] * 20 + [1] * 20, list(FILES)), folds=2)
+    [record] = caplog.records
+    assert "--val was 0.2, is not given" in record.headline
+    assert "dealt anew: 40 of 40 changed part, 8 out of test" in record.headline
+    assert "gone.jpg" not in lock_file.read_text()
+
+
+def test_spelling_out_the_default_changes_nothing(prepare, caplog):
+    before = prepare(dict(list(FILES.items())[::2]))
+    after = prepare(FILES, val=0.2, test=0, seed=42)
+    assert before.items() <= after.items()
+    assert prepare(FILES) == after
+    assert not caplog.records
+
+
+def test_the_default_spelled_out_does_deal_a_given_val_anew(prepare):
+    given = {path: "val" if "cat" in path else "train" for path in FILES}
+    assert prepare(FILES, given) == given
+    assert Counter(prepare(FILES, given, val=0.2).values()) == {"train": 32, "val": 8}
+
+
+def test_a_part_from_the_source_beats_the_lock(prepare, caplog):
+    given = {path: "test" if "/0" in path else "train" for path in FILES}
+    before = prepare(FILES, given, folds=2)
+    after = prepare(FILES, given | {"cat/00.jpg": "train", "cat/19.jpg": "test"}, folds=2)
+    assert after == before | {"cat/00.jpg": before["cat/19.jpg"], "cat/19.jpg": "test"}
+    assert "overrule the lock for 2 samples" in caplog.text
+
+
+def test_a_given_test_that_appears_later_moves_no_other_sample(prepare):
+    before = prepare(FILES)
+    assert prepare(FILES | {"new.jpg": "new"}, {"new.jpg": "test"}) == before | {"new.jpg": "test"}
+
+
+def test_folds_that_the_source_no_longer_gives_are_carried_on(prepare):
+    given = {path: f"fold{number % 2}" for number, path in enumerate(FILES)}
+    prepare(FILES, given)
+    after = prepare(FILES | {"a.jpg": "a", "b.jpg": "b"})
+    assert given.items() <= after.items()
+    assert {after["a.jpg"], after["b.jpg"]} == {"fold0", "fold1"}
+
+
+def test_a_group_that_the_source_cuts_is_no_error_on_the_next_run(prepare):
+    files = FILES | {"cow/00.jpg": "cow"}
+    given = dict.fromkeys(FILES, "train") | {"cat/00.jpg": "val"}
+    parts = prepare(files, given, test=0.2, group_pattern=r"\d+")
+    assert (parts["cat/00.jpg"], parts["dog/00.jpg"]) == ("val", "train")
+
+
+def test_a_group_that_comes_to_span_two_parts_names_its_members_and_resplit(prepare):
+    parts = prepare(FILES, group_pattern=r"\d+")
+    in_val, in_train = (next(path for path in FILES if parts[path] == part) for part in ("val", "train"))
+    files = dict(FILES)
+    files[moved := in_train.replace("cat", "cow")] = files.pop(in_val)
+    with pytest.raises(DataError, match="--resplit") as error:
+        prepare(files, group_pattern=r"\d+")
+    assert {(in_train, "group 1, train"), (moved, "group 1, val")} <= set(error.value.problems)
+
+
+def test_a_new_copy_follows_its_group_before_its_twin(prepare):
+    parts = prepare(FILES, group_pattern=r"\d+")
+    in_val, in_train = (next(path for path in FILES if parts[path] == part) for part in ("val", "train"))
+    copy = in_train.replace("cat", "cow")
+    assert prepare(FILES | {copy: FILES[in_val]}, group_pattern=r"\d+")[copy] == "train"
+
+
+def test_files_of_parts_overrule_the_lock_and_are_not_named_in_it(prepare, lock_file, tmp_path):
+    before = prepare(FILES, test=0.2)
+    path = next(path for path in FILES if before[path] == "train")
+    after = prepare(FILES, test=0.2, keep=write_splits(tmp_path / "mine.csv", {path: "test"}))
+    assert after == before | {path: "test"}
+    assert "mine" not in lock_file.read_text()
+    assert prepare(FILES, test=0.2) == after
+
+    for path in ("cat/01.jpg", "cat/02.jpg"):
+        (tmp_path / "mine.txt").write_text(path)
+        parts = prepare(FILES, val_list=tmp_path / "mine.txt")
+        assert parts == dict.fromkeys(FILES, "train") | {path: "val"}
+    assert "mine" not in lock_file.read_text()
+
+
+def test_a_checkout_with_crlf_reads_the_same(prepare, lock_file):
+    prepare(FILES | {'odd\n"näme".jpg': "odd"})
+    lock = read_lock(str(lock_file))
+    lock_file.write_bytes(b"\xef\xbb\xbf" + lock_file.read_bytes().replace(b"\n", b"\r\n"))
+    assert read_lock(str(lock_file)) == lock
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda text: text.replace('"version": 1', '"version": 2'), "has format version 2"),
+        (lambda text: text.replace('  ["dog/00', '<<<<<<< HEAD\n  ["dog/00'), "git conflict"),
+        (lambda text: text[: text.index('  ["dog/00')], "is damaged"),
+        (lambda text: text.replace('"val"]', '"vla"]'), "is damaged"),
+        (lambda text: text.replace('"cat-3", ', ""), "is damaged"),
+        (lambda text: text.replace('"cat-3"', "3"), "is damaged"),
+        (lambda text: text.replace('"options"', '"other"'), "is damaged"),
+        (lambda text: "path,part\n", "not a datatool lock file"),
+        (lambda text: "", "is damaged"),
+    ],
+)
+def test_a_lock_that_cannot_be_trusted_is_refused(damage, message, prepare, lock_file):
+    prepare(FILES)
+    lock_file.write_text(damage(lock_file.read_text()))
+    with pytest.raises(DataError, match=message):
+        read_lock(str(lock_file))
+
+
+def test_a_locked_run_imports_no_heavy_library(prepare, lock_file):
+    prepare(FILES, folds=3)
+    script = f"""
+import sys
+from datatool.splits import balance
+from datatool.splits.lock import *
+from tests.splits.support import make
+files, options, lock = {FILES}, SplitOptions(folds=3), read_lock(sys.argv[1])
+samples = make([0] * 20 + [1] * 20, list(files))
+parts = deal_locked(samples, options, lock, files)
+balance(samples, parts), lock_bytes(samples, parts, options, lock, files)
+print(*{{"numpy", "pandas", "chardet"}} & sys.modules.keys())
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", script, lock_file], capture_output=True, check=True, cwd=ROOT
+    )
+    assert done.stdout.strip() == b""
