@@ -1,10 +1,31 @@
 """What is wrong with a dataset, and which of its images are copies.
 
-`survey` reads each image once into a `sketch`, and `store` remembers those. `copies` finds candidates by
-their `hashes` with the index in `neighbours`, and `likeness` confirms each on its pixels. `findings` judges
-the `subject` of a check, and `report` draws the result.
+`survey` reads each image once into a `sketch`, and `store` remembers those. `copies` takes `candidates` from
+the index of `hashes` in `neighbours`, and has `likeness` confirm each on its pixels. `findings` and `quality`
+judge the `subject` of a check, and `report` draws the result.
 """
 
-from datatool.audit.copies import copy_sets
+from typing import TYPE_CHECKING
 
-__all__ = ["copy_sets"]
+from datatool.core.errors import DataError
+
+if TYPE_CHECKING:
+    from datatool.samples.table import Samples
+    from datatool.workers import Pool
+
+
+def copy_sets(samples: "Samples", pool: "Pool") -> list[list[int]]:
+    """The positions in each set of two or more copies. An image that does not decode is in none."""
+    # NumPy waits, since `--help` and every `prepare` import this package.
+    from datatool.audit.copies import find_copies
+    from datatool.audit.places import Place
+    from datatool.audit.survey import open_survey
+    from datatool.storage import open_source
+
+    if samples.source is None:
+        raise DataError(
+            "--group-duplicates needs the images, and there are labels alone",
+            hint="Give datatool index the folder of images too.",
+        )
+    with open_survey(open_source(samples.source), [Place(path) for path in samples.paths], pool) as survey:
+        return find_copies(survey, pool)

@@ -5,31 +5,14 @@ import numpy as np
 from datatool.audit.candidates import TRIES, find_candidates
 from datatool.audit.likeness import Pair, same_picture
 from datatool.audit.neighbours import Positions
-from datatool.audit.places import Place
-from datatool.audit.survey import BLANK_CONTRAST, Survey, open_survey
-from datatool.core.errors import DataError
-from datatool.samples.table import Samples
-from datatool.storage import open_source
+from datatool.audit.survey import Survey
 from datatool.workers import Pool
 
 _PAIRS_A_LOT = 8192
 
 
-def copy_sets(samples: Samples, pool: Pool) -> list[list[int]]:
-    """The positions in each set of two or more copies. An image that does not decode is in none."""
-    if samples.source is None:
-        raise DataError(
-            "--group-duplicates needs the images, and this index has labels alone",
-            hint="Give datatool index the folder of images too.",
-        )
-    with open_survey(open_source(samples.source), [Place(path) for path in samples.paths], pool) as survey:
-        return find_copies(survey, pool)
-
-
 def find_copies(survey: Survey, pool: Pool) -> list[list[int]]:
-    rows = survey.rows
-    readable = np.flatnonzero(rows["content"] != b"")
-    blank = rows["contrast"] < BLANK_CONTRAST
+    rows, readable, blank = survey.rows, survey.readable(), survey.blank()
     # Blank images show nothing by which to know them, so only their bytes can make them copies.
     keys = np.where(blank, rows["content"], rows["look"])[readable]
     _, firsts, inverse = np.unique(keys, return_index=True, return_inverse=True)

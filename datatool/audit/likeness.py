@@ -65,7 +65,7 @@ def _planes(thumbnail: bytes) -> Array:
 
 
 def _grey(planes: Array) -> Array:
-    return np.reshape(_LUMA @ planes.reshape(3, -1), planes.shape[1:])
+    return np.asarray(_LUMA @ planes.reshape(3, -1)).reshape(planes.shape[1:])
 
 
 def _is_grey(planes: Array) -> bool:

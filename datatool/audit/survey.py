@@ -8,6 +8,7 @@ from tempfile import SpooledTemporaryFile
 from typing import IO, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from datatool.audit.hashes import SPECTRA_SHAPE
 from datatool.audit.places import Place, read_place
@@ -47,6 +48,7 @@ class Survey:
         self.rows = np.zeros(count, _ROW)
         self.spectra = np.zeros((count, *SPECTRA_SHAPE), np.int8)
         self.unreadable: dict[int, str] = {}  # why
+        self.absent: set[int] = set()  # those of them that have no file
         self._spool = spool
 
     def add(self, position: int, content: str, sketch: Sketch) -> None:
@@ -54,6 +56,12 @@ class Survey:
         offset = self._spool.seek(0, os.SEEK_END)
         self.rows[position] = (content, digest(thumbnail), offset, self._spool.write(thumbnail), *measures)
         self.spectra[position] = np.frombuffer(spectra, np.int8).reshape(SPECTRA_SHAPE)
+
+    def readable(self) -> NDArray[np.int64]:
+        return np.flatnonzero(self.rows["content"] != b"")
+
+    def blank(self) -> NDArray[np.bool_]:
+        return self.rows["contrast"] < BLANK_CONTRAST
 
     def thumbnail(self, position: int) -> bytes:
         self._spool.seek(self.rows["offset"][position])
@@ -67,17 +75,15 @@ class _Seen(NamedTuple):
 
 
 @contextmanager
-def open_survey(source: Source, places: Sequence[Place], pool: Pool) -> Iterator[Survey]:
+def open_survey(source: Source | None, places: Sequence[Place], pool: Pool) -> Iterator[Survey]:
     with SpooledTemporaryFile(64 << 20) as spool:
         survey = Survey(len(places), spool)
-        keeping = not contains(source.location, cache_folder())  # a source is only read
-        with closing(Store(store_path(), keeping)) as store, _stamp_memo(source, keeping) as memo:
-            decoded = _fill(survey, source, places, pool, store, memo)
-        remembered = len(places) - len(survey.unreadable) - decoded
-        say(
-            f"Looked at {plural(len(places), 'image')}"
-            + f", {remembered:,} from the cache" * bool(remembered)
-        )
+        if source:
+            keeping = not contains(source.location, cache_folder())  # a source is only read
+            with closing(Store(store_path(), keeping)) as store, _stamp_memo(source, keeping) as memo:
+                decoded = _fill(survey, source, places, pool, store, memo)
+            known = len(places) - len(survey.unreadable) - decoded
+            say(f"Looked at {plural(len(places), 'image')}" + f", {known:,} of them known" * bool(known))
         yield survey
 
 
@@ -105,10 +111,11 @@ def _fill(
     unknown, decoded = [], 0
     for position, place in enumerate(places):
         stamp = stamps[place.file]
-        if stamp is None:
-            survey.unreadable[position] = source.why_missing(place.file) + f": {place.file}" * bool(
-                place.checksum
-            )
+        if stamp is None and place.checksum:
+            survey.unreadable[position] = f"its shard {place.file} is missing; build the dataset again"
+        elif stamp is None:
+            survey.unreadable[position] = source.why_missing(place.file)
+            survey.absent.add(position)
         elif (place.length or stamp.size) > MAX_FILE_BYTES:
             survey.unreadable[position] = f"past the limit of {MAX_FILE_BYTES >> 30} GiB a file"
         elif memo and (content := memo.recall(_name(place), stamp)) and (sketch := store.get(content)):
