@@ -52,8 +52,8 @@ def print_parts(result: Result) -> None:
         click.echo(printable(_worst_imbalance(worst[0])))
     if spread := result.get("fold_spread"):
         kind = "quantile" if result["task"] == "regression" else "class"
-        in_class = f", and by at most {spread['classes']:,} in any {kind}" if worst else ""
-        click.echo(f"Folds differ by at most {spread['samples']:,} in size{in_class}.")
+        in_class = f", {spread['classes']:,} in the worst {kind}" if worst else ""
+        click.echo(f"Most minus fewest in a fold: {spread['samples']:,} in size{in_class}.")
 
 
 def _worst_imbalance(worst: Result) -> str:

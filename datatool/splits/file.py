@@ -76,7 +76,10 @@ def read_kept(location: str, samples: Samples) -> dict[int, str]:
         )
     if gone:
         notice(f"{location} names {plural(len(gone), 'sample')} that the index no longer has", gone)
-    say(f"Keeping the parts of {plural(len(parts), 'sample')}, and placing {len(samples) - len(parts):,}")
+    if parts:
+        say(f"Keeping the parts of {plural(len(parts), 'sample')}, and placing {len(samples) - len(parts):,}")
+    else:
+        notice(f"{location} gives no sample a part, so nothing is kept")
     return parts
 
 

@@ -7,6 +7,7 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from json.encoder import encode_basestring as quote
 from typing import Any, NamedTuple
 
 from datatool.core.errors import DataError, Problem, plural
@@ -104,10 +105,10 @@ def lock_bytes(
     claimed = set(known.values())
     entries += [entry for number, entry in enumerate(old) if number not in claimed]
     entries.sort(key=lambda entry: entry.path)  # of two with one path, the later owner stays first
-    quote = json.JSONEncoder(ensure_ascii=False).encode
+    noted = json.dumps(_noted(options), ensure_ascii=False)
     rows = ",\n".join(f'  [{quote(path)}, {quote(content)}, "{part}"]' for path, content, part in entries)
     return (
-        f'{{\n "format": "datatool-lock",\n "version": {VERSION},\n "options": {quote(_noted(options))},\n'
+        f'{{\n "format": "datatool-lock",\n "version": {VERSION},\n "options": {noted},\n'
         f' "samples": [\n{rows}\n ]\n}}\n'
     ).encode()
 

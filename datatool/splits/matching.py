@@ -18,7 +18,10 @@ def match(
     Content counts before the path, since it is content that must not pass from test into training.
     """
     contents = [hashes.get(path, "") for path in paths]
-    known: dict[int, int] = {}
+    exact = {entries[number][:2]: number for number in reversed(range(len(entries)))}
+    known = {
+        at: exact[key] for at, key in enumerate(zip(paths, contents, strict=True)) if key[1] and key in exact
+    }
 
     def pair(positions: list[int], key: Callable[[str, str], Hashable]) -> list[int]:
         """Give each sample the first free entry with its key, and return the samples that got none."""
@@ -34,9 +37,7 @@ def match(
                 known[at] = numbers.pop()
         return [at for at in positions if at not in known]
 
-    unknown = pair(
-        [at for at, content in enumerate(contents) if content], lambda path, content: (path, content)
-    )
+    unknown = [at for at, content in enumerate(contents) if content and at not in known]
     # Of several equal files that moved, each is likeliest to have kept its name.
     unknown = pair(unknown, lambda path, content: (path.rpartition("/")[2], content))
     unknown = pair(unknown, lambda path, content: content)

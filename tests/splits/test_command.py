@@ -54,7 +54,7 @@ def test_with_many_classes_the_worst_few_are_shown(indexed, output):
     assert lines[2].split()[0] == "c40"
     assert any("(31 more)" in line for line in lines)
     assert '"c40", where its size calls for 3.0' in lines[-2]
-    assert lines[-1] == "Folds differ by at most 0 in size, and by at most 6 in any class."
+    assert lines[-1] == "Most minus fewest in a fold: 0 in size, 6 in the worst class."
 
 
 def test_wrong_usage_and_bad_data_have_their_exit_codes(index, output):

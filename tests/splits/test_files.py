@@ -92,6 +92,12 @@ def test_a_file_that_does_not_fit_the_index_says_where(content, message, saved):
         read_splits(saved(content), make([0] * 4, PATHS))
 
 
+def test_a_kept_file_without_parts_gets_a_notice(saved, caplog):
+    samples = make([0] * 4, PATHS)
+    assert dealt(samples, keep=saved("path,part\ndog/007.jpg,\n")) == dealt(samples)
+    assert "nothing is kept" in caplog.text
+
+
 def test_rows_of_rejected_samples_are_no_error(saved):
     samples = make([0] * 4, PATHS)
     samples.rejected.append(Problem("gone.jpg", "no such image"))
