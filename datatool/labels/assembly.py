@@ -7,7 +7,7 @@ from typing import Any
 from datatool.core.errors import DataError, Problem, plural
 from datatool.core.messages import notice
 from datatool.core.options import RunOptions
-from datatool.labels.class_list import name_fault, sorted_names
+from datatool.labels.class_list import look_of, name_fault, sorted_names
 from datatool.labels.job import Job
 from datatool.labels.limits import require_within
 from datatool.labels.listing import Labels, Listing
@@ -134,14 +134,13 @@ def _number(labels: Labels, rows: list[int], where: str) -> tuple[list[str], lis
 
 
 def _notice_lookalikes(classes: list[str]) -> None:
-    folded = Counter(name.casefold() for name in classes if len(name) > 1)
-    if alike := [Problem(name) for name in classes if folded[name.casefold()] > 1]:
+    looks = Counter(look_of(name) for name in classes if len(name) > 1)  # A and a are two letters
+    if alike := [Problem(name) for name in classes if looks[look_of(name)] > 1]:
         notice(
-            "some classes differ only in letter case. --classes, with one spelling of each, joins them", alike
+            "some classes differ only in letter case or the like. --classes with one spelling joins them",
+            alike,
         )
-    if blanks := [
-        Problem(name) for name in classes if name in ("NA", "N/A", "n/a", "nan", "NaN", "NULL", "null")
-    ]:
+    if blanks := [Problem(name) for name in classes if name.lower() in ("na", "n/a", "nan", "null")]:
         notice("this is taken as a class. If it stands for no label, leave its cells empty", blanks)
 
 

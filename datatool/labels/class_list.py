@@ -12,12 +12,17 @@ from datatool.labels.limits import require_within
 from datatool.labels.listing import Labels, Table
 
 WHOLE = re.compile(r"-?[0-9]{1,18}")
-_NUMBERED = re.compile(r"([0-9]{1,9})(?:\s*[,:;]\s*|\s+)(.+)")
+_NUMBERED = re.compile(r"([0-9]{1,9})(?:[,:;]\s*|\s+)(.+)")
 
 
 def class_name(text: str) -> str:
     """One spelling for names that look the same."""
     return unicodedata.normalize("NFC", text).replace("\xa0", " ").strip("\0").strip()
+
+
+def look_of(name: str) -> str:
+    """What is left of a name without slips of typing: `Brown_bear.` looks like `brown bear`."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").rstrip(".").split())
 
 
 def name_fault(name: str) -> str | None:
@@ -71,9 +76,9 @@ class ClassList:
         return Labels("single" if labels.task == "unlabelled" else labels.task, values, names, labels.add_up)
 
     def _by_name(self, used: set[str], names: list[str]) -> dict[str, str]:
-        folded = Counter(name.casefold() for name in names)
-        by_case = {name.casefold(): name for name in names if folded[name.casefold()] == 1}
-        near = {label: by_case[label.casefold()] for label in used if label.casefold() in by_case}
+        looks = Counter(map(look_of, names))
+        by_look = {look_of(name): name for name in names if looks[look_of(name)] == 1}
+        near = {label: by_look[look_of(label)] for label in used if look_of(label) in by_look}
         return near | {name: name for name in names}
 
     def _by_id(self, used: set[str], names: list[str], first: int | None) -> dict[str, str]:

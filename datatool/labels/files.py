@@ -93,6 +93,7 @@ class Shelf:
     """The label files of one folder, by their names in lower case, and all those below it."""
 
     def __init__(self, files: Iterable[LabelFile], folder: str = "") -> None:
+        self.folder = folder
         self.below = [file for file in files if file.name.startswith(folder)]
         names = ((file.name[len(folder) :].lower(), file) for file in self.below)
         self.files = {name: file for name, file in names if "/" not in name}

@@ -49,7 +49,7 @@ class FolderParts:
         self._found: dict[str, str] = {}
         for parent, names in children.items():
             parts = parts_among(names)
-            if len(parts) * 2 >= len(names):  # among car and bus, train is a class
+            if set(parts) == names or len(set(parts.values())) > 1:  # among car and bus, train is a class
                 self._found |= {f"{parent}{name}/": part for name, part in parts.items()}
         self.of = cache(self._of)
 

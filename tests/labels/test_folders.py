@@ -149,3 +149,16 @@ def test_a_source_without_images_is_an_error(source, tmp_path):
     folder = source(files={"labels.csv": "id,label\n1,cat\n"})
     assert "holds no images" in refusal(folder)
     assert "--labels" in refusal(folder / "labels.csv")
+
+
+@pytest.mark.parametrize(
+    "images",
+    [
+        "images/cat/1.jpg images/dog/2.jpg docs/plot.png",
+        "fold0/train/cat/1.jpg fold0/val/dog/2.jpg fold1/train/dog/2.jpg fold1/val/cat/1.jpg",
+        "train/1.jpg val/2.jpg eval/3.jpg",
+        "test1/1.jpg test2/2.jpg",
+    ],
+)
+def test_folders_that_are_hardly_classes_are_a_question(source, images):
+    assert "--class-folders" in refusal(source(images))

@@ -79,6 +79,8 @@ def test_lists_with_their_names(source, name, names):
         ("a.jpg 1\nb.jpg -1\n", {"a.jpg": ["1"], "b.jpg": ["-1"]}),
         ("a.jpg 0.5\nb.jpg 3\n", {"a.jpg": [0.5], "b.jpg": [3]}),
         ("image label\na.jpg 1\nb.jpg 0\n", {"a.jpg": ["1"], "b.jpg": ["0"]}),
+        ("My own list\n\na.jpg 1\n# path label\nb.jpg 0\n", {"a.jpg": ["1"], "b.jpg": ["0"]}),
+        ("cat\ta.jpg\ndog\tb.jpg\n", {"a.jpg": ["cat"], "b.jpg": ["dog"]}),
         ("a.jpg,1\nb.jpg,0\n", {"a.jpg": ["1"], "b.jpg": ["0"]}),
     ],
 )

@@ -155,6 +155,7 @@ def test_a_table_a_part(source):
         {"labels.csv": "id,label\nx,cat\n"},
         {"old.csv": "id,label\n1,cat\n", "new.csv": "id,label\n1,dog\n"},
         {"y.npy": b""},
+        {"labels.txt": "cat\ndog\n"},
     ],
 )
 def test_a_source_with_a_label_file_is_never_unlabelled_in_silence(source, files):
@@ -174,3 +175,20 @@ def test_class_folders_win_over_a_table_that_repeats_them(source, caplog):
         "cat/a.jpg dog/b.jpg dog/c.jpg", {"birds.csv": "path,name\ncat/a.jpg,CAT\ndog/b.jpg,DOG\n"}
     )
     assert read(folder).labels == [(0,), (1,), (1,)] and "birds.csv" in caplog.text
+
+
+def test_class_folders_do_not_hide_the_parts_that_a_table_gives(source):
+    folder = source("cat/a.jpg dog/b.jpg", {"all.csv": "id,label,split\na,cat,train\nb,dog,test\n"})
+    assert "--labels" in refusal(folder)
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"train/labels.csv": "id,label\n1,cat\n2,dog\n", "val/labels.csv": "id,label\n1,dog\n"},
+        {"train/train.txt": "1.jpg cat\n2.jpg dog\n", "val/val.txt": "1.jpg dog\n"},
+    ],
+)
+def test_a_label_file_in_the_folder_of_each_part(source, files):
+    samples = read(source("train/1.jpg train/2.jpg val/1.jpg", files))
+    assert (samples.labels, samples.given_parts) == ([(0,), (1,), (1,)], ["train", "train", "val"])

@@ -141,6 +141,9 @@ def test_a_row_of_totals_is_not_a_sample(table):
         ("", "labels.csv", "no rows"),
         ("image,label\n", "labels.csv", "no rows"),
         ('image,label,note\na,cat,"oops\nb,dog,\n', "labels.csv", "quote on line 2"),
+        ('image,note,label\na.jpg,"oops,cat\nb.jpg,"again,dog\n', "labels.csv", "quote on line 2"),
+        ("image,label,label\na,cat,dog\n", "labels.csv", "--label-column"),
+        ("Art,Bild\nKatze,x\nHund,z\nKatze,w\n", "labels.csv", "--path-column"),
         ("image,label\n", "labels.xlsx", "not an xlsx"),
         ("image,label\n", "labels.xls", "CSV or xlsx"),
         ("image,label\n", "labels.jsonl", "not JSON Lines"),
@@ -161,3 +164,30 @@ def test_a_huge_file_is_refused_unread(tmp_path):
     with open(tmp_path / "huge.csv", "wb") as file:
         file.truncate(LIMITS["bytes"] + 1)
     assert "limit" in refusal(labels=tmp_path / "huge.csv")
+
+
+@pytest.mark.parametrize(
+    "above", ["Meine Bilder\n\n", "Name,My set\nDatum,2020\n\n", "# made by hand, v2\n", ""]
+)
+def test_a_header_of_unusual_names_is_found_by_its_place(table, above):
+    file = table(f"{above}Bild,Art\nx.jpg,Katze\nBild,Art\n\nz.jpg,Hund\n# the end\n")
+    assert labels(read(labels=file)) == {"x.jpg": ["Katze"], "z.jpg": ["Hund"]}
+
+
+def test_a_header_that_could_be_either_of_two_lines_is_a_question(table, source):
+    file = table("Autor;Ann\nDatum;2020\n\nBild;Art\nx;Katze\nz;Hund\n")
+    assert "line 1 or line 4" in refusal(labels=file)
+    assert read(labels=file, path_column="Bild").paths == ["x", "z"]
+    assert read(source("x.jpg z.jpg"), labels=file).paths == ["x.jpg", "z.jpg"]
+
+
+def test_a_first_row_whose_image_is_missing_is_not_taken_for_the_header(table, source):
+    folder = source("2.jpg 3.jpg")
+    assert "--no-header" in refusal(folder, labels=table("1,cat\n2,dog\n3,fox\n"))
+    assert "gone   no such image" in refusal(folder, labels=table("Bild,Art\ngone,cat\n2,dog\n"))
+
+
+def test_spaces_in_a_lone_column_divide_nothing(table):
+    assert read(labels=table("File Name\nbig cat.jpg\nbig dog.jpg\n")).paths == ["big cat.jpg", "big dog.jpg"]
+    assert read(labels=table("a, b.jpg\nc.jpg\nd.jpg\n")).paths == ["a, b.jpg", "c.jpg", "d.jpg"]
+    assert labels(read(labels=table("a.jpg 1\nb.jpg 0\n"))) == {"a.jpg": ["1"], "b.jpg": ["0"]}

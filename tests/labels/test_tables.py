@@ -54,7 +54,16 @@ def test_with_task_multi_the_rows_of_an_image_add_up(table):
 
 @pytest.mark.parametrize(
     ("yes", "no"),
-    [("1", "0"), ("1.0", "0.0"), ("true", "FALSE"), ("1", "-1"), ("Yes", "no"), ("1", ""), ("x", "")],
+    [
+        ("1", "0"),
+        ("1.0", "0.0"),
+        ("1.000000e+00", "0e0"),
+        ("true", "FALSE"),
+        ("1", "-1"),
+        ("Yes", "no"),
+        ("1", ""),
+        ("x", ""),
+    ],
 )
 def test_a_column_a_class(table, yes, no):
     samples = read(labels=table(f"image,road,haze\na,{yes},{yes}\nb,{no},{no}\nc,{yes},{no}\n"))
@@ -135,6 +144,7 @@ def test_whole_numbers_that_could_be_amounts_need_a_task(table):
         ("id,has_cactus\na,1\nb,0\n", ["0", "1"]),
         ("id,landmark_id\na,140\nb,27\n", ["27", "140"]),
         ("id,label\na,1.0\nb,\nc,10.0\nd,2\ne,nan\n", ["1", "2", "10"]),
+        ("id,class\na,1.10\nb,1.1\n", ["1.1", "1.10"]),
         ("id,male\na,TRUE\nb,false\nc,True\n", ["False", "True"]),
     ],
 )
@@ -234,3 +244,10 @@ def test_a_class_name_cannot_hold_a_line_break(table):
 def test_a_label_of_its_own_in_every_row_is_a_question(table):
     rows = "".join(f"{row}.jpg,x{row}\n" for row in range(60))
     assert "--task unlabelled" in refusal(labels=table(f"image,owner\n{rows}"))
+
+
+def test_a_few_rows_show_tags_where_one_cell_lies_within_another(table):
+    file = table(
+        "image,labels\na,haze primary\nb,agriculture clear primary water\nc,clear primary\nd,cloudy\n"
+    )
+    assert "--label-separator space" in refusal(labels=file)

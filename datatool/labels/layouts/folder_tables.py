@@ -8,7 +8,7 @@ from datatool.labels.layouts.folders import classes_by_folder
 from datatool.labels.layouts.table import join, listing_of
 from datatool.labels.listing import Listing
 from datatool.labels.parts import parts_among
-from datatool.labels.tables.header import read_table
+from datatool.labels.tables.loading import read_table
 from datatool.labels.tables.names import LABEL, called, plain
 from datatool.samples.table import part_order
 

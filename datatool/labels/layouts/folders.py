@@ -91,12 +91,8 @@ def _meanings(job: Job) -> dict[str, tuple[tuple[str, ...], str]]:
         if options.task == "unlabelled" or not names:
             starts[folder] = ((), part)
             continue
-        if tree.loose[folder] * 2 > tree.held[folder] and not options.class_folders:
-            raise DataError(
-                f"most images of {folder or 'the source'} lie beside its folders, not in them",
-                [Problem(folder + name) for name in names],
-                "Pass --task unlabelled to take them all, or --class-folders to take the folders as classes.",
-            )
+        if not options.class_folders:
+            _require_classes(tree, folder)
         below = {} if part else _parts_below(tree, folder, options.class_folders)
         for name in names:
             labels = (class_name(name) or name,)
@@ -115,6 +111,33 @@ def _meanings(job: Job) -> dict[str, tuple[tuple[str, ...], str]]:
         if start in starts:
             meanings[folder] = starts[start]
     return meanings
+
+
+def _require_classes(tree: _Tree, folder: str) -> None:
+    """Stop where the folders in this one show that they are something else."""
+    names = tree.children(folder)
+    largest = max(names, key=lambda name: tree.held[f"{folder}{name}/"])
+    if tree.loose[folder] * 2 > tree.held[folder]:
+        trouble, way = (
+            "holds more images beside its folders than in them",
+            "Pass --task unlabelled to take them all",
+        )
+    elif (
+        len(names) > 1
+        and len(parts_among(names)) == len(names)
+        and folder
+        and part_named(posixpath.basename(folder[:-1]))
+    ):
+        trouble, way = "is a part with parts of its own", "Give it as the source"
+    elif says_nothing(largest) and len(tree.children(f"{folder}{largest}/")) > 1:
+        trouble, way = f"seems to have its classes in {largest}", f"Give {folder}{largest} as the source"
+    else:
+        return
+    raise DataError(
+        f"{folder or 'the source'} {trouble}",
+        [Problem(folder + name) for name in names],
+        f"{way}, or pass --class-folders if these folders are the classes.",
+    )
 
 
 def _wraps(tree: _Tree, parent: str, name: str, class_folders: bool) -> bool:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from functools import cache
+from itertools import islice
 
 from datatool.core.errors import DataError
 from datatool.labels.class_list import ClassList
@@ -15,11 +16,13 @@ from datatool.labels.tables.cells import read_pieces
 from datatool.labels.tables.flags import is_nhot, read_nhot
 from datatool.labels.tables.formats import delimiter_of
 from datatool.labels.tables.header import has_spaced_header
+from datatool.labels.tables.loading import is_comment
 from datatool.labels.tables.names import is_known
 from datatool.labels.tables.numbers import NUMBER
 from datatool.samples.image_files import IMAGE_SUFFIXES
 from datatool.samples.table import part_order
 
+LIST_SUFFIXES = (".txt", ".lst", ".list")
 _NAME_LISTS = (
     "label_list.txt",
     "labels.txt",
@@ -65,19 +68,21 @@ def is_list(file: LabelFile, job: Job) -> bool:
     if options.path_column or options.label_column or has_spaced_header(file):
         return False
     lines, sign = file.first_lines(), delimiter_of(file)
-    if sign is None:
+    labelled = sum(map(bool, map(_AFTER_SUFFIX.fullmatch, lines))) * 2 > len(lines)
+    if sign is None or file.suffix not in LIST_SUFFIXES:
+        return sign is None and (labelled or file.suffix in LIST_SUFFIXES)
+    rows = [line.split(sign) for line in lines]
+    if is_known(rows[0][0]) or any(sum(map(is_known, cells)) > 1 for cells in rows):
+        return False  # it has a header
+    if all(
+        looks_like_image(name) and rest and NUMBER.fullmatch(rest[0]) for name, rest in map(split_line, lines)
+    ):
         return True
-    if any(sum(map(is_known, line.split(sign))) > 1 for line in lines) or is_known(lines[0].split(sign)[0]):
-        return False
     if sign == "\t":
-        return all(line.count(sign) <= 1 for line in lines) or not any(
-            map(str.isalpha, lines[-1].partition(sign)[2])
+        return all(map(NUMBER.fullmatch, rows[-1][1:])) or (
+            len(rows[-1]) == 2 and not looks_like_image(rows[-1][1])
         )
-    names = [split_line(line)[0] for line in lines]
-    return sum(
-        sign not in name or _AFTER_SUFFIX.fullmatch(line) is not None
-        for name, line in zip(names, lines, strict=True)
-    ) * 2 > len(lines)
+    return labelled or sum(sign not in split_line(line)[0] for line in lines) * 2 > len(lines)
 
 
 def split_line(line: str) -> tuple[str, list[str]]:
@@ -101,7 +106,7 @@ def read_files(files: Mapping[LabelFile, str], shelf: Shelf, job: Job) -> Listin
     tables, names, pieces = [], [], []
     shared, separator = cache(lambda labels: labels), job.options.label_separator
     for file in files:
-        lines = {at: line for at, line in enumerate(file.lines(), 1) if line}
+        lines = _data_lines(file)
         for name, labels in map(split_line, lines.values()):
             if separator and len(labels) == 1:
                 labels = [piece.strip() for piece in labels[0].split(separator) if piece.strip()]
@@ -157,6 +162,18 @@ def named_labels(
             hint=f"Give {classes.file.where} as many names: it has {len(classes.lines):,}.",
         )
     return classes.rename(labels, table, ids=True, verbatim=plain)
+
+
+def _data_lines(file: LabelFile) -> dict[int, str]:
+    """The lines by number, without comments, or a title that an empty line sets apart."""
+    lines = {at: line for at, line in enumerate(file.lines(), 1) if line and not is_comment([line])}
+    if (
+        1 in lines
+        and 2 not in lines
+        and [looks_like_image(split_line(line)[0]) for line in islice(lines.values(), 2)] == [False, True]
+    ):
+        del lines[1]
+    return lines
 
 
 def _names_classes(file: LabelFile) -> bool:

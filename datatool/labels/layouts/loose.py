@@ -5,8 +5,9 @@ from datatool.labels.files import LabelFile, Shelf
 from datatool.labels.job import Job
 from datatool.labels.layouts import arrays, folders, lists, mxnet, table
 from datatool.labels.listing import Listing
-from datatool.labels.parts import part_named
-from datatool.labels.tables.header import TABLE_SUFFIXES, read_table
+from datatool.labels.parts import part_named, parts_among
+from datatool.labels.tables.loading import TABLE_SUFFIXES, read_table
+from datatool.samples.table import part_order
 
 Columns = list[list[str]]
 
@@ -32,12 +33,18 @@ def read(shelves: list[Shelf], job: Job) -> Listing | None:
     elif naming:
         return choose(naming, files[naming[0]], job, job.source.location)
     else:
-        doubtful = [file for file in files if file.suffix in (*TABLE_SUFFIXES, ".npy")]
+        doubtful = [
+            file
+            for file in files
+            if file.suffix != ".txt" or "label" in file.stem.lower() or part_named(file.stem)
+        ]
         trouble, way = "a file that could be labels, but does not name its images", "--task unlabelled"
     if not doubtful:
         return None
     where = (
-        doubtful[0].store.where(doubtful[0].home) if len(table.by_part(doubtful)) > 1 else doubtful[0].where
+        doubtful[0].store.where(doubtful[0].home)
+        if len({file.home for file in _by_part(doubtful)}) == 1
+        else doubtful[0].where
     )
     raise DataError(
         f"{job.source.location} holds {trouble}",
@@ -53,7 +60,7 @@ def read_file(file: LabelFile, shelf: Shelf, job: Job) -> Listing:
         raise UsageError(f"--labels takes an .npy file, not {file.where}", hint="Give an .npz as the source.")
     if file.suffix == ".lst" and mxnet.is_lst(file):
         return mxnet.read_files({file: ""}, shelf, job)
-    if file.suffix in (".txt", ".lst", ".list") and lists.is_list(file, job):
+    if _is_list(file, job):
         return lists.read_files({file: ""}, shelf, job)
     return table.read_files({file: ""}, job)
 
@@ -73,12 +80,27 @@ def choose(files: list[LabelFile], shelf: Shelf, job: Job, where: str) -> Listin
     tables = [file for file in files if file.suffix in TABLE_SUFFIXES]
     if len(files := tables or files) == 1:
         return read_file(files[0], shelf, job)
-    if parts := table.by_part(tables):
-        return table.read_files(parts, job)
+    if parts := _by_part(files):
+        are_lists = all(_is_list(file, job) for file in parts)
+        return lists.read_files(parts, shelf, job) if are_lists else table.read_files(parts, job)
     trouble = "several files that could be the labels" if files else "no label files"
     raise DataError(
         f"{where} holds {trouble}", [Problem(file.name) for file in files], "Name one with --labels FILE."
     )
+
+
+def _is_list(file: LabelFile, job: Job) -> bool:
+    return file.suffix in (*lists.LIST_SUFFIXES, ".csv", "") and lists.is_list(file, job)
+
+
+def _by_part(files: list[LabelFile]) -> dict[LabelFile, str]:
+    """A file for each of several parts, known by its own name or by its folder's. Else there are none."""
+    for names in ([file.stem for file in files], [file.home[:-1].rpartition("/")[2] for file in files]):
+        parts = parts_among(names)
+        found = [(parts[name], file) for name, file in zip(names, files, strict=True) if name in parts]
+        if len(by_part := dict(found)) == len(found) > 1:
+            return {by_part[part]: part for part in part_order(by_part)}
+    return {}
 
 
 def _glance(file: LabelFile, job: Job) -> Columns:
@@ -86,7 +108,7 @@ def _glance(file: LabelFile, job: Job) -> Columns:
     try:
         if file.suffix == ".lst" and mxnet.is_lst(file):
             return [[line.rpartition("\t")[2] for line in file.first_lines()]]
-        if file.suffix in (".txt", ".lst") and lists.is_list(file, job):
+        if _is_list(file, job):
             rows = [lists.split_line(line) for line in file.filled_lines().values()]
             return [
                 cells

@@ -19,6 +19,7 @@ from datatool.labels.layouts import (
     mxnet,
 )
 from datatool.labels.listing import Listing
+from datatool.labels.parts import part_named
 from datatool.storage import open_folder, open_parent
 from datatool.storage.owner import contains
 
@@ -38,7 +39,7 @@ def find_listing(job: Job, others: list[str]) -> Listing:
             LabelFile(job.source, name, options.encoding, name[: name.rfind("/") + 1]) for name in others
         ]
         shelves = [Shelf(files, folder) for folder in _label_folders(job.images, files)]
-        tries = [(read, shelf) for shelf in shelves for read in _SETS]
+        tries = [(read, shelf) for shelf in shelves if not _is_one_of_parts(shelf, job) for read in _SETS]
         for read, shelf in [*tries, *((read, Shelf(files)) for read in _BESIDE_IMAGES)]:
             if listing := read(shelf, job):
                 return listing
@@ -94,8 +95,16 @@ def _home(folder: str, job: Job) -> str:
     return f"{inner[len(outer.rstrip('/')) :].replace(os.sep, '/').strip('/')}/".lstrip("/")
 
 
+def _is_one_of_parts(shelf: Shelf, job: Job) -> bool:
+    """A set of files in such a folder would cover its own part alone."""
+    folder = shelf.folder
+    return bool(part_named(posixpath.basename(folder[:-1]))) and not all(
+        path.startswith(folder) for path in job.images
+    )
+
+
 def _label_folders(images: list[str], files: list[LabelFile]) -> Iterator[str]:
-    """Where labels of the whole source may lie: above most images, or in a folder of their own there."""
+    """Where labels may lie: above most images or, right there, in a part's folder or one without images."""
     if not files:
         return
     holds: Counter[str] = Counter()
@@ -105,5 +114,6 @@ def _label_folders(images: list[str], files: list[LabelFile]) -> Iterator[str]:
             folder = posixpath.dirname(folder)
     above = {"", *(folder for folder, count in holds.items() if count * 2 > len(images))}
     for home in sorted({file.home for file in files}, key=lambda home: (home.count("/"), home)):
-        if home in above or (not holds[home] and home[: home.rfind("/", 0, -1) + 1] in above):
+        parent = home[: home.rfind("/", 0, -1) + 1]
+        if home in above or (parent in above and (not holds[home] or part_named(home[len(parent) :]))):
             yield home

@@ -3,29 +3,19 @@
 import re
 from collections.abc import Mapping
 
+from datatool.core.messages import notice
 from datatool.labels.files import LabelFile
 from datatool.labels.job import Job
 from datatool.labels.listing import Listing, Table
-from datatool.labels.parts import parts_among
 from datatool.labels.tables import columns
 from datatool.labels.tables.cells import read_labels
-from datatool.labels.tables.header import read_table
+from datatool.labels.tables.loading import read_table
 from datatool.labels.tables.names import plain
-from datatool.samples.table import part_order
 
 
 def read_files(files: Mapping[LabelFile, str], job: Job) -> Listing:
     """The files, each with its part or ""."""
     return listing_of(join([read_table(file, job) for file in files]), files, job)
-
-
-def by_part(files: list[LabelFile]) -> dict[LabelFile, str]:
-    """The files in the order of their parts, if each is named for a part of its own."""
-    parts = parts_among(file.stem for file in files)
-    if not len(files) == len(parts) == len(set(parts.values())):
-        return {}
-    named = {parts[file.stem]: file for file in files}
-    return {named[part]: part for part in part_order(named)}
 
 
 def join(tables: list[Table], fill: str = "") -> Table:
@@ -46,9 +36,14 @@ def listing_of(table: Table, files: Mapping[LabelFile, str], job: Job, layout: s
         names[-1:]
     ):
         table.reject(len(table) - 1, "is a row of totals, not a sample")
+    for row, name in enumerate(names):
+        if not name:
+            table.reject(row, f"its cell in the column {path!r} is empty")
     part, parts = columns.take_parts(table, job)
     chosen = columns.label_columns(table, job, [name for name in table.columns if name not in (path, part)])
     labels = read_labels({name: table.columns[name] for name in chosen}, table, job)
+    if chosen and labels.task == "unlabelled":
+        notice(f"the labels of {table.where} are all empty")
     # `part` says no more than the parts do. A column such as `fold` or `is_valid` may still be asked for.
     used = {path, *chosen, *([part] if part and plain(part) == "part" else [])}
     table.columns = {name: cells for name, cells in table.columns.items() if name not in used}

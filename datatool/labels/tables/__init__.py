@@ -1,1 +1,1 @@
-"""Tables: `formats` gives rows of text, `header` a table, `columns` their roles, `cells` the labels."""
+"""Tables: `loading` makes one of a file, `columns` tells each column's role, and `cells` reads the labels."""

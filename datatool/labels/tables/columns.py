@@ -26,8 +26,11 @@ def path_column(table: Table, job: Job) -> str:
         hits = {name: job.share_of_images(table.columns[name]) for name in choice}
         choice = [name for name in choice if hits[name] * 2 > max(hits.values())] or choice
     if len(choice) > 1 and len(table.columns) == 2:
-        swapped = called(LABEL, choice[:1]) or called(PATH[:1], choice) == choice[1:]
-        return choice[bool(swapped)]
+        if called(LABEL, choice[:1]) or called(PATH[:1], choice) == choice[1:]:
+            return choice[1]
+        first, second = (len(set(filled[name])) == len(filled[name]) for name in choice)
+        if first or not second or called(LABEL, choice):  # else it is the second that differs in every row
+            return choice[0]
     if len(choice) > 1:
         choice = called(PATH, choice) or choice
     if len(choice) > 1 and all(is_flags(table.columns[name]) for name in names[1:]):

@@ -1,6 +1,5 @@
 """A column a class, and n-hot rows."""
 
-import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
@@ -8,18 +7,21 @@ from datatool.core.errors import DataError, Problem
 from datatool.labels.class_list import class_name, name_fault
 from datatool.labels.listing import Labels, Table
 from datatool.labels.options import LabelOptions
+from datatool.labels.tables.numbers import MISSING, NUMBER
 
-_MARKS = re.compile(
-    r"(?P<yes>\+?1([.,]0+)?|true|yes|y|x)|(?P<no>0([.,]0+)?|false|no|n)|(?P<minus>-1([.,]0+)?)|(?P<blank>|nan|n/?a)",
-    re.IGNORECASE,
-)
+_WORDS = {
+    **dict.fromkeys(("true", "yes", "y", "x"), "yes"),
+    **dict.fromkeys(("false", "no", "n"), "no"),
+    **dict.fromkeys(MISSING, "blank"),
+}
+_NUMBERS = {1.0: "yes", 0.0: "no", -1.0: "minus"}
 
 
 @lru_cache(maxsize=1024)
 def mark(cell: str) -> str | None:
     """yes, no, minus or blank, or None for a cell that is not a mark."""
-    match = _MARKS.fullmatch(cell)
-    return match.lastgroup if match else None
+    number = cell.replace(",", ".")
+    return _NUMBERS.get(float(number)) if NUMBER.fullmatch(number) else _WORDS.get(cell.lower())
 
 
 def is_flags(cells: Iterable[str]) -> bool:

@@ -31,10 +31,12 @@ def delimiter_of(file: LabelFile) -> str | None:
     if lines and (told := re.fullmatch(r'"?sep=([,;|\t])"?[ \n]*', lines[0])):
         return told[1]
 
+    only_names = all(looks_like_image(line.strip()) for line in lines)
+
     def merit(sign: str) -> tuple[float, ...]:
         rows = list(csv.reader(lines, delimiter=sign, skipinitialspace=True))
         cut = [row for row in rows if len(row) > 1]
-        if (len(cut) * 2 < len(rows) and len(rows) > 10) or not cut:
+        if len(cut) < (len(rows) if only_names else len(rows) // 5) or not cut:
             return ()
         named = sum(any(looks_like_image(cell.strip()) for cell in row) for row in cut)
         even = Counter(map(len, cut)).most_common(1)[0][1]
@@ -51,17 +53,26 @@ def delimited_rows(file: LabelFile, delimiter: str) -> Iterator[Row]:
     )
     line = 1
     for cells in reader:
-        if cells and cells[-1].endswith(_END):
-            if cells != [_END]:
-                raise DataError(
-                    f"{file.where}: a quote on line {line} is never closed", hint='Remove the ", or close it.'
-                )
+        if cells == [_END]:
             return
+        if reader.line_num > line and _swallowed_rows(cells, delimiter):
+            raise DataError(
+                f"{file.where}: a quote on line {line} is not closed", hint='Remove the ", or close it.'
+            )
         yield (
             line,
             [cell[1:] if "'" in cell and _GUARDED.match(cell) else cell for cell in map(str.strip, cells)],
         )
         line = reader.line_num + 1
+
+
+def _swallowed_rows(cells: list[str], delimiter: str) -> bool:
+    """Whether a cell of several lines ran to the file's end, or over a row that starts as its own does."""
+    later = (line.partition(delimiter) for cell in cells[1:] for line in cell.splitlines()[1:])
+    over_a_row = looks_like_image(cells[0]) and any(
+        sign and looks_like_image(name) for name, sign, _ in later
+    )
+    return over_a_row or cells[-1].endswith(_END)
 
 
 def sheets(file: LabelFile) -> dict[str, list[Row]]:

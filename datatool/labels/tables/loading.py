@@ -1,0 +1,114 @@
+"""A table from a file as people save it: its form, its header, and its rows of data."""
+
+from array import array
+from collections import Counter
+from collections.abc import Iterator
+from itertools import chain, islice
+
+from datatool.core.errors import DataError, Problem
+from datatool.core.messages import notice, say
+from datatool.labels.files import LabelFile
+from datatool.labels.job import Job
+from datatool.labels.limits import require_within
+from datatool.labels.listing import Table
+from datatool.labels.lookup import looks_like_image
+from datatool.labels.tables import formats
+from datatool.labels.tables.formats import Row
+from datatool.labels.tables.header import find_header, has_spaced_header, known_names
+from datatool.labels.tables.names import PATH, called
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".xlsx", ".xlsm", ".parquet")
+_HEAD = 60  # the rows among which the header is looked for
+
+
+def read_table(file: LabelFile, job: Job) -> Table:
+    if file.suffix in (".xls", ".ods", ".numbers", ".mat", ".pkl", ".pickle", ".h5", ".xml", ".zip", ".gz"):
+        raise DataError(
+            f"{file.where}: {file.suffix} files are not read", hint="Save the labels as CSV or xlsx."
+        )
+    if file.suffix in (".xlsx", ".xlsm"):
+        table = _from_workbook(file, job)
+    elif file.suffix in (".parquet", ".pq"):
+        table = formats.parquet_table(file)
+    elif file.suffix in (".jsonl", ".ndjson", ".json"):
+        table = formats.json_table(file)
+    else:
+        delimiter = formats.delimiter_of(file) or (" " if has_spaced_header(file) else ",")
+        rows = formats.delimited_rows(file, delimiter)
+        table = _from_rows(file, rows, job, delimiter if delimiter == job.options.label_separator else None)
+    if not (len(table) and table.columns):
+        raise DataError(f"{file.where} has no rows of data", hint="Check that it is the right file.")
+    return table
+
+
+def is_comment(cells: list[str]) -> bool:
+    return cells[0].startswith(("# ", "```")) and not any(map(looks_like_image, " ".join(cells).split()))
+
+
+def _from_workbook(file: LabelFile, job: Job) -> Table:
+    def merit(rows: list[Row]) -> tuple[bool, bool, bool]:
+        cells = [cell for _, row in rows[:_HEAD] for cell in row if cell]
+        return any(map(looks_like_image, cells)), known_names(cells, job) > 0, len(cells) > len(rows[:_HEAD])
+
+    sheets = {name: rows for name, rows in formats.sheets(file).items() if rows}
+    best = max(map(merit, sheets.values()), default=None)
+    fitting = [name for name, rows in sheets.items() if merit(rows) == best]
+    if len(fitting) > 1:
+        notice(f"{file.where} has several sheets that could hold labels; only {fitting[0]!r} is read")
+    elif len(sheets) > 1:
+        say(f"Reading the sheet {fitting[0]!r} of {file.where}")
+    return _from_rows(file, iter(sheets[fitting[0]] if fitting else ()), job)
+
+
+def _from_rows(file: LabelFile, rows: Iterator[Row], job: Job, spill: str | None = None) -> Table:
+    """`spill` joins the cells past the last column to it: tags that were divided as the columns are."""
+    rows = (row for row in rows if any(row[1]) and not is_comment(row[1]))
+    head = list(islice(rows, _HEAD))
+    if not head:
+        return Table()
+    header, start = find_header(file, head, job)
+    require_within(file.where, columns=len(header))
+    width, lines, faults = len(header), array("L"), {}
+    last = max((place for place, name in enumerate(header) if name), default=width - 1)
+    columns: list[list[str]] = [[] for _ in header]
+    repeated = head[start - 1][1] if any(header) else None  # as in files that were joined
+    rows = (row for row in chain(head[start:], rows) if row[1] != repeated)
+    while block := list(islice(rows, 100_000 // width + 1)):
+        for line, cells in block:
+            if len(cells) != width or (spill and last < width - 1):
+                if spill:
+                    cells[last:] = [spill.join(cells[last:])]
+                elif any(cells[width:]):
+                    faults[len(lines)] = (
+                        "has more cells than the header; quote the cell, or pass --label-separator"
+                    )
+                cells[:] = (cells + [""] * width)[:width]
+            lines.append(line)
+        seen: dict[str, str] = {}  # one string for cells that repeat
+        for column, new in zip(columns, zip(*(cells for _, cells in block), strict=True), strict=True):
+            column.extend(map(seen.setdefault, new, new))
+        require_within(file.where, rows=len(lines), cells=len(lines) * width)
+    table = Table.of(file, lines, _named(header, columns))
+    table.faults = faults
+    return table
+
+
+def _named(header: list[str], columns: list[list[str]]) -> dict[str, list[str]]:
+    """A column without a name gets its number. It goes if it is empty, or the row counter of pandas."""
+    kept = [(name, cells) for name, cells in zip(header, columns, strict=True) if name or any(cells)]
+    if len(kept) > 2 and kept[0][0] in ("", "Unnamed: 0") and all(map(str.isdecimal, kept[0][1])):
+        others = kept[1:]
+        if called(PATH, dict(others)) or any(
+            name and cells and looks_like_image(cells[0]) for name, cells in others
+        ):
+            kept = others
+    named: dict[str, list[str]] = {}
+    uses = Counter(name for name, _ in kept)
+    if twice := [Problem(name) for name, count in uses.items() if name and count > 1]:
+        notice("columns that share a name get their number behind it", twice)
+    for place, (name, cells) in enumerate(kept, 1):
+        name = name or str(place)
+        while name in named or uses[name] > 1:
+            name += f".{place}"
+        named[name] = cells
+    return named
