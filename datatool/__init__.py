@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from datatool.reading.index import Index
     from datatool.reading.loader import Loader
     from datatool.reading.splits import Splits
+    from datatool.reading.transform import Transform
 
 __all__ = [
     "DataError",
@@ -30,6 +31,7 @@ __all__ = [
     "Index",
     "Loader",
     "Splits",
+    "Transform",
     "UsageError",
     "check",
     "export",

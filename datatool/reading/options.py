@@ -1,0 +1,97 @@
+"""The keywords of `Dataset` and `Loader`."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+
+from datatool.core.errors import UsageError
+from datatool.core.options import require_choice, require_whole, take
+from datatool.images.options import MAX_PIXELS, Size
+from datatool.storage import Location
+
+T = TypeVar("T")
+
+_UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
+_UNITS |= {"ki": 2**10, "mi": 2**20, "gi": 2**30, "ti": 2**40}
+
+
+@dataclass(frozen=True)
+class DatasetOptions:
+    limit: int | None = None
+    seed: int = 0
+    cache: Location | None = None
+    cache_size: float | str = "10GB"
+
+    def __post_init__(self) -> None:
+        require_whole("limit", self.limit, 1)
+        require_whole("seed", self.seed, 0)
+        self.cache_bytes()
+
+    def cache_bytes(self) -> int:
+        match = re.fullmatch(r"(\d+\.?\d*) *([kmgt]i?)?b?", str(self.cache_size).strip().lower())
+        if not match:
+            raise UsageError(f'cache_size must be bytes, or text such as "20GB", not {self.cache_size!r}')
+        return int(float(match[1]) * _UNITS[match[2] or ""])
+
+
+@dataclass(frozen=True)
+class LoaderOptions:
+    batch_size: int = 1
+    shuffle: bool | str = False
+    seed: int = 0
+    rank: int = 0
+    world_size: int = 1
+    drop_last: bool = False
+    steps: int | None = None
+    scales: Sequence[Any] | None = None
+    stride: int = 1
+    on_error: str = "fail"
+    workers: int = 0
+    pool: str = "threads"
+    prefetch: int = 2
+
+    def __post_init__(self) -> None:
+        for name in ("batch_size", "world_size", "steps", "prefetch"):
+            require_whole(name, getattr(self, name), 1)
+        require_whole("seed", self.seed, 0)
+        require_whole("rank", self.rank, 0, self.world_size - 1)
+        require_whole("stride", self.stride, 1, 4096)
+        require_whole("workers", self.workers, 0, 1024)
+        require_choice("on_error", self.on_error, ("fail", "skip", "replace"))
+        require_choice("pool", self.pool, ("threads", "processes"))
+        if self.shuffle not in (False, True, "shards", "balanced"):
+            raise UsageError(f'shuffle must be False, True, "shards" or "balanced", not {self.shuffle!r}')
+        if self.drop_last not in (False, True):
+            raise UsageError(f"drop_last must be False or True, not {self.drop_last!r}")
+        self.sizes()
+
+    def sizes(self) -> list[Size]:
+        """The scales, each as a width and a height."""
+        if self.scales is None:
+            return []
+        if not (isinstance(self.scales, list | tuple | range) and self.scales):
+            raise UsageError(f"scales must be a list of sizes, such as [224, 160], not {self.scales!r}")
+        return [read_size("each of scales", scale) for scale in self.scales]
+
+
+def take_one(options: Mapping[str, Any], kind: type[T]) -> T:
+    taken: T = take({name: plain(value) for name, value in options.items()}, kind)[0]
+    return taken
+
+
+def plain(value: Any) -> Any:
+    """Training scripts hand over NumPy's numbers and arrays as often as Python's."""
+    return value.tolist() if isinstance(value, np.generic | np.ndarray) else value
+
+
+def read_size(name: str, size: Any) -> Size:
+    """N for a square, or the width and the height: as `WxH` or as a pair."""
+    text = "x".join(map(str, size)) if isinstance(size, list | tuple | np.ndarray) else str(size)
+    match = re.fullmatch(r"([0-9]{1,9})(?:\s*[xX×]\s*([0-9]{1,9}))?", text.strip())
+    width, height = (int(match[1]), int(match[2] or match[1])) if match else (0, 0)
+    if not 0 < width * height <= MAX_PIXELS:
+        raise UsageError(f"{name} must be a number of pixels or WIDTHxHEIGHT, such as 224, not {size!r}")
+    return width, height

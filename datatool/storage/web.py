@@ -1,0 +1,223 @@
+"""A dataset on a web server: read only, and with no listing."""
+
+import errno
+import io
+import os
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import lru_cache
+from typing import IO, TYPE_CHECKING, Any, NoReturn, TypeVar
+from urllib.parse import quote, unquote, urlsplit
+
+from datatool.core.errors import UsageError, import_extra
+from datatool.storage.folder import Folder, Stamp
+
+if TYPE_CHECKING:
+    from urllib3 import BaseHTTPResponse, PoolManager
+
+T = TypeVar("T")
+
+TIMEOUT = 30.0  # seconds without a byte
+PAUSES = (0.0, 0.5, 2.0, 6.0)  # seconds before each further try
+LONGEST_PAUSE = 60.0  # whatever Retry-After asks for
+
+_PASSING = {408, 429, 500, 502, 503, 504}
+_ERRNO = {401: errno.EACCES, 403: errno.EACCES, 404: errno.ENOENT, 410: errno.ENOENT}
+_PAST_THE_END = 416
+
+
+class _TryAgain(Exception):
+    def __init__(self, reason: str, pause: float = 0.0) -> None:
+        self.reason, self.pause = reason, pause
+
+
+class WebFolder(Folder):
+    """A password and a query in the URL go with each request, and stay out of `location`."""
+
+    renames = False
+
+    def __init__(self, location: str) -> None:
+        urllib3 = import_extra("urllib3", "urls", "Reading over HTTP")
+        try:
+            url = urlsplit(location)
+            readable = url.hostname and url.port != 0
+        except ValueError:
+            readable = False
+        if not readable:  # not quoted back, as there is no telling which part is a password
+            raise UsageError(
+                "the URL has no host, or a port that is not a number",
+                hint="In a password, write / as %2F, ? as %3F and # as %23.",
+            )
+        login, _, host = url.netloc.rpartition("@")
+        super().__init__(f"{url.scheme}://{host}{url.path.rstrip('/')}")
+        self._query = url.query and f"?{url.query}"
+        self._login = urllib3.make_headers(
+            basic_auth=f"{unquote(url.username or '')}:{unquote(url.password or '')}" if login else None,
+            basic_auth_encoding="utf-8",
+        )
+
+    def read(self, name: str) -> bytes:
+        # A cache on the way must not serve the manifest from before a rebuild.
+        headers = {"Cache-Control": "no-cache", "Accept-Encoding": "gzip"}
+        return self._persist(name, lambda: self._request("GET", name, headers).data)
+
+    def open(self, name: str) -> IO[bytes]:
+        return io.BufferedReader(_Download(self, name))
+
+    def read_range(self, name: str, offset: int, length: int) -> bytes:
+        with io.BufferedReader(_Download(self, name, offset, offset + max(length, 1))) as file:
+            return file.read(length)
+
+    def stamps(self, names: Sequence[str]) -> list[Stamp | None]:
+        return list(map(self._stamp, names))
+
+    def names(self, subfolder: str = "") -> list[str]:
+        return []
+
+    def walk(self, skip: str | None = None) -> NoReturn:
+        raise UsageError(
+            f"the files under {self.location} cannot be listed over HTTP",
+            hint="Download them first, or name their URLs in a label table.",
+        )
+
+    def _refuse(self, *arguments: object, **keywords: object) -> NoReturn:
+        raise UsageError(
+            f"{self.location} is on a web server, and can only be read",
+            hint="Write to a local folder, and upload that.",
+        )
+
+    draft = move = remove = touch = flush = exclusive = _refuse
+
+    def _stamp(self, name: str) -> Stamp | None:
+        try:
+            headers = self._persist(name, lambda: self._request("HEAD", name, {})).headers
+        except (FileNotFoundError, PermissionError):  # public buckets answer 403 for what is not there
+            return None
+        version = headers.get("ETag") or headers.get("Last-Modified") or os.urandom(8).hex()
+        return Stamp(int(headers.get("Content-Length", 0)), version)
+
+    def _request(
+        self, method: str, name: str, headers: dict[str, str], stream: bool = False
+    ) -> "BaseHTTPResponse":
+        from urllib3 import Retry
+        from urllib3.exceptions import InvalidHeader
+
+        # Only redirects are left to urllib3: it logs the whole URL when it tries again after a fault.
+        policy = Retry(None, connect=0, read=0, other=0, redirect=10, respect_retry_after_header=False)
+        response = _connections(os.getpid()).request(
+            method,
+            self.where(quote(name)) + self._query,
+            headers={**self._login, **headers},
+            retries=policy,
+            timeout=TIMEOUT,
+            preload_content=not stream,
+        )
+        if response.status in (200, 206) or (response.status == _PAST_THE_END and "Range" in headers):
+            return response
+        _hang_up(response)
+        reason = f"the server answered {response.status}"
+        if response.status not in _PASSING:
+            raise OSError(_ERRNO.get(response.status, errno.EIO), reason, self.where(name))
+        with suppress(InvalidHeader):
+            raise _TryAgain(reason, policy.get_retry_after(response) or 0.0)
+        raise _TryAgain(reason)
+
+    def _persist(self, name: str, attempt: Callable[[], T]) -> T:
+        from urllib3.exceptions import HTTPError
+
+        for pause in (*PAUSES, None):
+            try:
+                return attempt()
+            except _TryAgain as again:
+                reason, asked = again.reason, again.pause
+            except HTTPError as error:
+                reason, asked = _explain(getattr(error, "reason", error)), 0.0
+            if pause is not None:
+                time.sleep(max(pause, min(asked, LONGEST_PAUSE)))
+        raise OSError(errno.EIO, f"{reason} (tried {len(PAUSES) + 1} times)", self.where(name))
+
+
+class _Download(io.RawIOBase):
+    """A file's bytes as they arrive. After a cut it asks for the rest."""
+
+    _response: "BaseHTTPResponse | None" = None
+
+    def __init__(self, folder: WebFolder, name: str, start: int = 0, stop: int | None = None) -> None:
+        self._folder, self._name, self._position, self._stop = folder, name, start, stop
+        folder._persist(name, lambda: self._take(0))  # a missing file fails here, as a local one does
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        if whence == os.SEEK_END:
+            raise io.UnsupportedOperation("a download cannot seek from its end")
+        position = offset + (self._position if whence == os.SEEK_CUR else 0)
+        if position != self._position:
+            self._position = position
+            self._disconnect()
+        return position
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._folder._persist(self._name, lambda: self._take(len(buffer)))
+        buffer[: len(data)] = data
+        self._position += len(data)
+        return len(data)
+
+    def close(self) -> None:
+        self._disconnect()
+        super().close()
+
+    def _take(self, count: int) -> bytes:
+        try:
+            response = self._response or self._connect()
+            return response.read1(count) if count and response.status != _PAST_THE_END else b""
+        except BaseException:
+            self._disconnect()
+            raise
+
+    def _connect(self) -> "BaseHTTPResponse":
+        last = "" if self._stop is None else self._stop - 1
+        headers = {"Range": f"bytes={self._position}-{last}"} if self._position or self._stop else {}
+        self._response = response = self._folder._request("GET", self._name, headers, stream=True)
+        unwanted = self._position if response.status == 200 else 0  # some servers know no ranges
+        while unwanted and (block := response.read(min(unwanted, 1 << 20))):
+            unwanted -= len(block)
+        return response
+
+    def _disconnect(self) -> None:
+        if self._response is not None:
+            _hang_up(self._response)
+        self._response = None
+
+
+@lru_cache
+def _connections(process: int) -> "PoolManager":
+    """By process, as a fork must not speak on its parent's sockets."""
+    from urllib3 import PoolManager
+
+    return PoolManager(maxsize=32)
+
+
+def _hang_up(response: "BaseHTTPResponse") -> None:
+    response.close()
+    response.release_conn()
+
+
+def _explain(error: BaseException) -> str:
+    """In words of our own, since urllib3's can hold the URL."""
+    from urllib3 import exceptions
+
+    reasons: dict[type[Exception], str] = {
+        exceptions.NameResolutionError: "the host's name is not known",
+        exceptions.NewConnectionError: "the server takes no connection",
+        exceptions.TimeoutError: f"the server was silent for {TIMEOUT:g} seconds",
+        exceptions.SSLError: f"the secure connection failed: {error}",
+        exceptions.ResponseError: "the server redirects without end",
+        exceptions.ProtocolError: "the reply was cut short",
+    }
+    return next((text for kind, text in reasons.items() if isinstance(error, kind)), type(error).__name__)
