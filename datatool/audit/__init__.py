@@ -1,8 +1,8 @@
 """What is wrong with a dataset, and which of its images are copies.
 
-`survey` reads each image once into a `sketch`, and `store` remembers those. `copies` takes `candidates` from
-the index of `hashes` in `neighbours`, and has `likeness` confirm each on its pixels. `findings` and `quality`
-judge the `subject` of a check, and `report` draws the result.
+A `survey` has a `sketch` of each image: from the `store`, or by `looking` at it and `drawing` it in a worker.
+`copies` takes `candidates` from the index of `hashes` in `neighbours`, and has `likeness` confirm each on its
+pixels. `findings` and `quality` judge the `subject` of a check, and `report` shows the result.
 """
 
 from typing import TYPE_CHECKING

@@ -1,12 +1,17 @@
 """Sets of copies: equal thumbnails, and near hashes whose pixels agree. A copy of a copy is in the set."""
 
+from itertools import compress
+
 import numpy as np
 
 from datatool.audit.candidates import TRIES, find_candidates
 from datatool.audit.likeness import Pair, same_picture
 from datatool.audit.neighbours import Positions
+from datatool.audit.store import Store
 from datatool.audit.survey import Survey
-from datatool.workers import Pool
+from datatool.core.errors import DataError
+from datatool.core.hashing import digest
+from datatool.workers import Crash, Pool
 
 _PAIRS_A_LOT = 8192
 
@@ -37,12 +42,23 @@ def _join_near(survey: Survey, searched: Positions, sets: "_Sets", pool: Pool) -
         lot = found[start : start + _PAIRS_A_LOT]
         asked = lot[sets.roots(lot[:, 0]) != sets.roots(lot[:, 1])].tolist()
         pairs = [Pair(survey.thumbnail(one), survey.thumbnail(other), flip) for one, other, flip in asked]
-        answers = pool.map(same_picture, pairs, "Comparing", "pairs")
-        for (one, other, _), same in zip(asked, answers, strict=True):
-            if same is True:
-                sets.join(one, other)
-                joined = True
+        for one, other, _ in compress(asked, _verdicts(pairs, survey.store, pool)):
+            sets.join(one, other)
+            joined = True
     return joined
+
+
+def _verdicts(pairs: list[Pair], store: Store, pool: Pool) -> list[bool]:
+    keys = [digest(pair.first + pair.second + bytes([pair.mirrored])) for pair in pairs]
+    verdicts = [store.get(key) for key in keys]
+    new = [at for at, verdict in enumerate(verdicts) if verdict is None]
+    answers = pool.map(same_picture, [pairs[at] for at in new], "Comparing", "pairs")
+    for at, answer in zip(new, answers, strict=True):
+        if isinstance(answer, Crash):  # to go on would make the sets depend on luck
+            raise DataError("a worker died while comparing two images", hint="Check the memory that is free.")
+        verdicts[at] = verdict = b"same" if answer else b"other"
+        store.put(keys[at], verdict)
+    return [verdict == b"same" for verdict in verdicts]
 
 
 class _Sets:

@@ -16,6 +16,7 @@ Array = NDArray[Any]  # of float32: one plane, or red, green and blue
 
 _MOST_CROP = 0.1  # of a side, at any edge
 _MOST_DETAIL_ERROR = 0.22  # of all the detail
+_MOST_UNTONED_ERROR = 0.38  # the same before the tones are matched; most pairs end here
 _MOST_BLOCK_ERROR = 0.75  # of the detail in any one block
 _MOST_COLOUR_ERROR = 0.3  # of the colour in any one block
 # Levels of 255 that JPEG and resizing may change, even where the picture is flat.
@@ -47,12 +48,10 @@ class Pair(NamedTuple):
 
 
 def same_picture(pair: Pair) -> bool:
-    first, second = _planes(pair.first), _planes(pair.second)
-    if pair.mirrored:
-        second = np.ascontiguousarray(second[..., ::-1])
-    crop = _find_crop(_grey(first), _grey(second))
+    crop = _find_crop(*(planes[0] for planes in _decode(pair, "GRAY")))
     if crop is None:
         return False
+    first, second = _decode(pair, "RGB")
     one, other = _overlay(first, second, crop)
     if _is_grey(one) or _is_grey(other):
         one, other = (np.stack([_grey(planes)] * 3) for planes in (one, other))
@@ -60,12 +59,15 @@ def same_picture(pair: Pair) -> bool:
     return _agree(_toned(one, other), other) or _agree(_toned(other, one), one)
 
 
-def _planes(thumbnail: bytes) -> Array:
-    return np.ascontiguousarray(simplejpeg.decode_jpeg(thumbnail, "RGB").transpose(2, 0, 1), np.float32)
+def _decode(pair: Pair, layout: str) -> list[Array]:
+    first, second = (simplejpeg.decode_jpeg(thumbnail, layout) for thumbnail in (pair.first, pair.second))
+    facing = first, second[:, ::-1] if pair.mirrored else second
+    return [np.ascontiguousarray(pixels.transpose(2, 0, 1), np.float32) for pixels in facing]
 
 
 def _grey(planes: Array) -> Array:
-    return np.asarray(_LUMA @ planes.reshape(3, -1)).reshape(planes.shape[1:])
+    grey: Array = _LUMA @ planes.reshape(3, -1)
+    return grey.reshape(planes.shape[1:])
 
 
 def _is_grey(planes: Array) -> bool:
@@ -80,7 +82,7 @@ def _overlay(first: Array, second: Array, crop: Array) -> tuple[Array, Array]:
 
 
 def _find_crop(first: Array, second: Array) -> Array | None:
-    """Gauss-Newton over the four edges. None as soon as it is plain that no slight crop fits."""
+    """Gauss-Newton over the four edges. None where no slight crop fits."""
     crop, former = np.zeros(4), np.inf
     slopes = np.empty((4, _GRID - 2, _GRID - 2), np.float32)
     for _ in range(8):
@@ -96,7 +98,8 @@ def _find_crop(first: Array, second: Array) -> Array | None:
         if np.abs(step).max() < 0.003 or gap @ gap > 0.8 * former:
             break
         former = gap @ gap
-    return crop
+    wrong, there = _detail(one, other)
+    return crop if wrong.sum() < _MOST_UNTONED_ERROR**2 * there.sum() else None
 
 
 def _standard(plane: Array) -> Array:
@@ -111,9 +114,8 @@ def _toned(planes: Array, model: Array) -> Array:
 
 
 def _agree(one: Array, other: Array) -> bool:
-    greys = np.array([_grey(one), _grey(other)])
-    details = greys - _SURROUNDINGS @ greys @ _SURROUNDINGS.T
-    wrong, there = _blocks((details[0] - details[1]) ** 2), _blocks((details**2).sum(axis=0)) / 2
+    greys = _grey(one), _grey(other)
+    wrong, there = map(_blocks, _detail(*greys))
     if wrong.sum() > _MOST_DETAIL_ERROR**2 * (there.sum() + there.size * _FLAT_NOISE**2):
         return False
     if (wrong > _MOST_BLOCK_ERROR**2 * (there + _BLOCK_NOISE**2)).any():
@@ -121,6 +123,12 @@ def _agree(one: Array, other: Array) -> bool:
     tints = _blocks(np.array([one - greys[0], other - greys[1]]))
     wrong, there = np.abs(tints[0] - tints[1]).max(axis=0), np.abs(tints).max(axis=(0, 1))
     return not (wrong > _MOST_COLOUR_ERROR * there + _COLOUR_NOISE).any()
+
+
+def _detail(one: Array, other: Array) -> tuple[Array, Array]:
+    """At each spot, the square of how the detail of two grey planes differs, and of how much there is."""
+    one, other = (plane - _SURROUNDINGS @ plane @ _SURROUNDINGS.T for plane in (one, other))
+    return (one - other) ** 2, (one**2 + other**2) / 2
 
 
 def _blocks(planes: Array) -> Array:

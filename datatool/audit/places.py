@@ -15,6 +15,10 @@ class Place(NamedTuple):
     length: int = 0
     checksum: str = ""
 
+    @property
+    def name(self) -> str:
+        return f"{self.file}@{self.offset}" if self.checksum else self.file
+
 
 def read_place(source: Source, place: Place) -> tuple[bytes, str]:
     """An image's bytes, and their hash."""

@@ -8,7 +8,7 @@ from datatool.audit.findings import Finding
 from datatool.audit.survey import Survey
 
 DARK_HIGHLIGHT = 32  # of 255
-BLURRED_SHARPNESS = 0.14
+BLURRED_SHARPNESS = 0.33  # as after a blur with a radius of about a hundredth of the picture
 TINY_SIDE = 64  # and under half of the usual short side
 ODD_ELONGATION = 3  # and over twice the usual one
 

@@ -1,4 +1,4 @@
-"""Sketches by the hash of their image's content, in the user's cache folder. Losing it costs only time."""
+"""Sketches, and verdicts on pairs, by content in the user's cache folder. Losing them costs only time."""
 
 import os
 import sqlite3
@@ -6,11 +6,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from datatool.audit.sketch import VERSION, Sketch
 from datatool.core.hashing import digest_value
 from datatool.images.recipe import pixel_versions
 
-_COLUMNS = ("content", *Sketch._fields)
+VERSION = 1  # raise it with any change in `sketch`, `drawing`, `hashes` or `likeness`
 _ROWS_A_COMMIT = 4096
 
 
@@ -25,35 +24,30 @@ def store_path() -> str:
 
 
 class Store:
-    """Any fault of the database is a miss. SQLite's own locks keep concurrent runs apart."""
+    """Bytes by a hash. Any fault of the database is a miss, and its own locks keep concurrent runs apart."""
 
     def __init__(self, path: str, writing: bool = False) -> None:
-        self.path = path
-        self._waiting: list[tuple[object, ...]] = []
+        self.path, self._writing = path, writing
+        self._waiting: dict[str, bytes] = {}
         self._database: sqlite3.Connection | None = None
-        self._writing = writing
         with self._forgiving():
             if writing:
-                os.makedirs(os.path.dirname(path), exist_ok=True)
+                os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)  # it holds small pictures
             address = f"{Path(path).as_uri()}?mode={'rwc' if writing else 'ro'}"
             self._database = sqlite3.connect(address, uri=True, timeout=2 if writing else 0)
             if writing:
-                self._database.execute("PRAGMA page_size = 16384")  # several sketches a page
-                self._database.execute(
-                    f"CREATE TABLE IF NOT EXISTS sketches ({', '.join(_COLUMNS)}, PRIMARY KEY (content))"
-                )
+                self._database.execute("PRAGMA page_size = 32768")  # so that sketches leave little slack
+                self._database.execute("CREATE TABLE IF NOT EXISTS known (key TEXT PRIMARY KEY, value BLOB)")
 
-    def get(self, content: str) -> Sketch | None:
+    def get(self, key: str) -> bytes | None:
         if self._database:
             with self._forgiving():
-                for row in self._database.execute(
-                    "SELECT * FROM sketches WHERE content = ?", [content]
-                ).fetchall():
-                    return Sketch(*row[1:])
+                rows = self._database.execute("SELECT value FROM known WHERE key = ?", [key]).fetchall()
+                return rows[0][0] if rows else None
         return None
 
-    def put(self, content: str, sketch: Sketch) -> None:
-        self._waiting.append((content, *sketch))
+    def put(self, key: str, value: bytes) -> None:
+        self._waiting[key] = value
         if len(self._waiting) >= _ROWS_A_COMMIT:
             self._commit()
 
@@ -63,19 +57,19 @@ class Store:
             self._database.close()
 
     def _commit(self) -> None:
-        rows, self._waiting = self._waiting, []
+        rows, self._waiting = self._waiting, {}
         if self._database and rows:
             with self._forgiving(), self._database:
-                marks = ", ".join("?" * len(_COLUMNS))
-                self._database.executemany(f"INSERT OR IGNORE INTO sketches VALUES ({marks})", rows)
+                self._database.executemany("INSERT OR IGNORE INTO known VALUES (?, ?)", rows.items())
 
     @contextmanager
     def _forgiving(self) -> Iterator[None]:
         try:
             yield
-        except (OSError, sqlite3.OperationalError):  # absent, read-only, full or busy
-            pass
-        except sqlite3.DatabaseError:  # damaged, so the next run starts a new one
-            if self._writing:
+        except (OSError, sqlite3.Error) as error:  # absent, read-only, full, busy or damaged
+            if self._database:  # one that stays busy must not be waited for at each image
+                self._database.close()
+                self._database = None
+            if self._writing and type(error) is sqlite3.DatabaseError:  # damaged: the next run starts anew
                 with suppress(OSError):
                     os.unlink(self.path)
