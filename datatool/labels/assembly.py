@@ -1,7 +1,7 @@
 """From a layout's rows to the table of samples."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from datatool.core.errors import DataError, Problem, plural
@@ -80,7 +80,7 @@ def _one_row_an_image(listing: Listing, paths: list[str], by_path: list[int]) ->
             firsts.append(row)
 
     same = []
-    as_told: Any = tuple if labels.task == "regression" else frozenset
+    as_told: Callable[[tuple[Any, ...]], object] = tuple if labels.task == "regression" else frozenset
     for first, rows in repeats.items():
         if len({listing.parts[row] for row in rows}) > 1:
             fault = "is in several rows, with different parts"

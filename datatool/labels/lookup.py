@@ -5,6 +5,7 @@ import unicodedata
 from typing import NamedTuple
 
 from datatool.samples.image_files import IMAGE_SUFFIXES
+from datatool.storage import is_url as is_url
 
 
 class Candidate(NamedTuple):
@@ -18,10 +19,6 @@ def tidy(name: str) -> str:
 
 def looks_like_image(name: str) -> bool:
     return name.lower().endswith(IMAGE_SUFFIXES) or is_url(name)
-
-
-def is_url(name: str) -> bool:
-    return name[:8].lower().startswith(("http://", "https://"))
 
 
 def split_suffix(name: str) -> tuple[str, str]:

@@ -7,10 +7,12 @@ from functools import cache
 
 from datatool.core.errors import DataError, Problem, plural
 from datatool.core.messages import notice
+from datatool.labels.folder_parts import FolderParts
 from datatool.labels.job import Job
 from datatool.labels.listing import Listing
-from datatool.labels.lookup import Candidate, is_url, split_suffix, tidy
-from datatool.labels.parts import part_named, parts_among
+from datatool.labels.lookup import Candidate, split_suffix, tidy
+from datatool.labels.parts import part_named
+from datatool.storage import is_url
 
 NO_IMAGE = "no such image"
 
@@ -36,35 +38,13 @@ def match_rows(listing: Listing, job: Job) -> list[str]:
     return paths
 
 
-class FolderParts:
-    """The part that a folder's name, or `--part`, gives to all below it."""
-
-    def __init__(self, job: Job) -> None:
-        self.named = job.options.part_folders
-        children: dict[str, set[str]] = {}
-        for folder in {path.rpartition("/")[0] for path in job.images}:
-            steps = folder.split("/")
-            for depth, step in enumerate(steps):
-                children.setdefault("".join(f"{above}/" for above in steps[:depth]), set()).add(step)
-        self._found: dict[str, str] = {}
-        for parent, names in children.items():
-            parts = parts_among(names)
-            if set(parts) == names or len(set(parts.values())) > 1:  # among car and bus, train is a class
-                self._found |= {f"{parent}{name}/": part for name, part in parts.items()}
-        self.of = cache(self._of)
-
-    def _of(self, folder: str) -> str:
-        above = [folder[: at + 1] for at, sign in enumerate(folder) if sign == "/"]
-        named = (self.named[place] for place in reversed(above) if place in self.named)
-        return next(named, "") or next((self._found[place] for place in above if place in self._found), "")
-
-
 class _Matcher:
     def __init__(self, listing: Listing, job: Job, paths: list[str]) -> None:
         self.listing, self.table, self.job, self.paths = listing, listing.table, job, paths
         self.images = set(job.images)
         self.parts = FolderParts(job)
         self.beaten: set[tuple[str, str]] = set()  # folders that lost to another, for the rows of a part
+        self.winners: dict[tuple[str, str, str], list[Candidate]] = {}
         self.file_part = cache(part_named)
 
     def run(self) -> None:
@@ -117,24 +97,27 @@ class _Matcher:
         return self._choose(row)
 
     def _choose(self, row: int) -> Candidate | None:
-        candidates = self.job.lookup.candidates(self.paths[row])
-        if len(candidates) <= 1:
-            return next(iter(candidates), None)
-        ranked = sorted((self._rank(row, candidate), candidate) for candidate in candidates)
-        (rank, best), (next_rank, rival) = ranked[:2]
-        if rank == next_rank:
-            way = "--suffix" if best.folder == rival.folder else "--part train=FOLDER"
-            self.table.reject(row, f"could be {best.path} or {rival.path}; {way} chooses")
-            return None
-        self.beaten.update((self._part(row), other.folder) for (at, *_), other in ranked if at > rank[0])
-        return best
+        # Many rows may give one name that many images have, as with the frames of videos.
+        name, part = self.paths[row], self._part(row)
+        key = (name, part, self.table.files[row].home)
+        best = self.winners.get(key) or self.job.lookup.candidates(name)
+        if len(best) > 1 and key not in self.winners:
+            ranked = sorted((self._rank(row, candidate), candidate) for candidate in best)
+            top = ranked[0][0]
+            self.beaten.update((part, candidate.folder) for rank, candidate in ranked if rank[0] > top[0])
+            best = self.winners[key] = [candidate for rank, candidate in ranked[:2] if rank == top]
+        if len(best) > 1:
+            way = "--suffix" if best[0].folder == best[1].folder else "--part train=FOLDER"
+            self.table.reject(row, f"could be {best[0].path} or {best[1].path}; {way} chooses")
+        return best[0] if len(best) == 1 else None
 
     def _rank(self, row: int, candidate: Candidate) -> tuple[int, bool, bool]:
+        """Lower is better: by folder, then by spelling, then by suffix."""
         starts, part = self._starts(row), self.parts.of(candidate.folder)
         if candidate.folder in starts:
             place = starts.index(candidate.folder)
         else:
-            place = 3 if part == self._part(row) else {"train": 4, "": 5}.get(part, 6)
+            place = len(starts) + [self._part(row), "train", "", part].index(part)
         stem, suffix = split_suffix(candidate.path)
         return place, not stem.endswith(split_suffix(self.paths[row])[0]), suffix != self._suffix(row)
 
@@ -148,8 +131,10 @@ class _Matcher:
                 target = os.path.join(start, name)
                 if "\0" in target or not os.path.isfile(target):
                     continue
-                folder, last = os.path.split(target)
-                path = _relative(os.path.join(os.path.realpath(folder), last), root)
+                path = _relative(target, source.location)
+                if path not in self.images:  # the way there may lead through a link
+                    folder, last = os.path.split(target)
+                    path = _relative(os.path.join(os.path.realpath(folder), last), root)
                 if path not in self.images and not self.job.options.allow_outside:
                     self.table.reject(row, "lies outside the source; --allow-outside reads it")
                 return Candidate(path, self._starts(row)[0])
@@ -157,5 +142,5 @@ class _Matcher:
 
 
 def _relative(path: str, root: str) -> str:
-    same_drive = os.path.splitdrive(path)[0] == os.path.splitdrive(root)[0]
+    same_drive = os.path.splitdrive(os.path.abspath(path))[0] == os.path.splitdrive(os.path.abspath(root))[0]
     return (os.path.relpath(path, root) if same_drive else path).replace(os.sep, "/")

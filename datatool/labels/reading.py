@@ -1,17 +1,18 @@
 """The steps from a source to its samples, and what is said about them."""
 
 import re
+from collections.abc import Iterable
 from typing import Any
 
 from datatool.core.errors import DataError, Problem, UsageError, plural
 from datatool.core.messages import notice, say
 from datatool.core.options import RunOptions
 from datatool.labels.assembly import assemble
+from datatool.labels.folder_parts import FolderParts
 from datatool.labels.job import Job
-from datatool.labels.layouts.folders import classes_by_folder
-from datatool.labels.layouts.search import find_listing
+from datatool.labels.layouts import folders
 from datatool.labels.listing import Labels, Listing
-from datatool.labels.matching import NO_IMAGE, FolderParts, match_rows
+from datatool.labels.matching import NO_IMAGE, match_rows
 from datatool.labels.options import LabelOptions
 from datatool.samples.image_files import find_images
 from datatool.samples.table import Samples, part_order
@@ -33,9 +34,14 @@ def find_samples(
 ) -> tuple[Samples, dict[str, Any]]:
     """The samples, and how they were found."""
     job, others = _look_at(source, options, output)
-    listing = find_listing(job, others)
+    if options.labels is None and not others:
+        listing = folders.read(job)
+    else:  # the readers of files are loaded only where there are files
+        from datatool.labels.layouts.search import find_listing
+
+        listing = find_listing(job, others)
     paths = listing.names if listing.exact else match_rows(listing, job)
-    if listing.table.files:
+    if listing.table.files and job.images:
         _fill_from_folders(listing, paths, job)
     samples = assemble(listing, paths, job, run)
 
@@ -103,35 +109,28 @@ def _look_at(location: str | None, options: LabelOptions, output: str | None) ->
 
 
 def _fill_from_folders(listing: Listing, paths: list[str], job: Job) -> None:
-    """Folders give what the rows leave open: parts, classes, and the images that `--part` adds."""
-    if not job.images:
-        return
-    options, labels = job.options, listing.labels
-    found_bare = labels.task == "unlabelled" and not options.labels and options.task != "unlabelled"
-    if found_bare and (classes := classes_by_folder(job)):
+    """Folders give what the rows leave open: classes, the images that `--part` adds, and parts."""
+    options, asked = job.options, tuple(job.options.part_folders)
+    found_bare = listing.labels.task == "unlabelled" and not options.labels and options.task != "unlabelled"
+    if found_bare and (classes := folders.classes_by_folder(job)):
         listing.labels = Labels(options.task or "single", [classes.get(path, ()) for path in paths])
 
-    if folders := tuple(options.part_folders):
-        named = set(paths)
-        in_use = {folder for folder in folders if any(path.startswith(folder) for path in named)}
-        unused = tuple(set(folders) - in_use)
-        added = [path for path in job.images if path.startswith(unused) and path not in named]
-        paths += added
-        listing.parts += [""] * len(added)
-        listing.labels.values += [()] * len(added)
-        for cells in listing.table.columns.values():
-            cells += [""] * len(added)
+    without_rows = tuple(folder for folder in asked if not any(path.startswith(folder) for path in paths))
+    added = [path for path in job.images if path.startswith(without_rows)]
+    paths += added
+    listing.labels.values += [()] * len(added)
+    for cells in (listing.parts, *listing.table.columns.values()):
+        cells += [""] * len(added)
 
     # A file that gives parts has the last word, also on the rows that it leaves without one.
-    if not any(listing.parts) or folders:
-        parts, open_to_all = FolderParts(job), not any(listing.parts)
-        for row, path in enumerate(paths):
-            if path.startswith(folders) or open_to_all:
-                listing.parts[row] = listing.parts[row] or parts.of(path[: path.rfind("/") + 1])
+    parts, gives_parts = FolderParts(job), any(listing.parts)
+    for row, path in enumerate(paths):
+        if not listing.parts[row] and (path.startswith(asked) or not gives_parts):
+            listing.parts[row] = parts.of(path[: path.rfind("/") + 1])
 
 
 def _describe(samples: Samples, listing: Listing) -> str:
-    def few(names: Any) -> str:
+    def few(names: Iterable[str]) -> str:
         names = list(names)
         return ", ".join(names[:4]) + f" and {len(names) - 4:,} more" * (len(names) > 4)
 
@@ -156,7 +155,7 @@ def _notice_leftovers(samples: Samples, listing: Listing, job: Job, others: list
     if samples.unlisted:
         where = "in no row" if listing.table.files else "in no class or part"
         notice(
-            f"left out, as {where}: {plural(len(samples.unlisted), 'image')}. "
+            f"{plural(len(samples.unlisted), 'image')} {where}, left out. "
             "--part test=FOLDER takes a folder without labels",
             map(Problem, samples.unlisted),
         )
@@ -164,4 +163,4 @@ def _notice_leftovers(samples: Samples, listing: Listing, job: Job, others: list
     if job.classes:
         read.add(job.classes.file.name)
     if unread := [Problem(name) for name in others if name not in read]:
-        notice(f"not read, as neither images nor the labels in use: {plural(len(unread), 'file')}", unread)
+        notice(f"{plural(len(unread), 'file')} not read, being neither images nor the labels in use", unread)

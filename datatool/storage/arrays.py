@@ -4,15 +4,15 @@ import errno
 import io
 import math
 import re
-import warnings
 import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, lru_cache
 from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
-from datatool.core.errors import DataError, Error, Problem
+from datatool.core.errors import DataError, Problem
 from datatool.storage import open_parent
+from datatool.storage.damage import reading
 from datatool.storage.folder import Folder, Source, Stamp
 
 if TYPE_CHECKING:
@@ -132,7 +132,7 @@ def array_header(file: IO[bytes], where: str) -> "tuple[tuple[int, ...], np.dtyp
     """The shape and type of an .npy file, without reading its values."""
     from numpy.lib import format as npy
 
-    with _reading(where):
+    with reading(where, "an .npy file"):
         read = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
         shape, _, dtype = read(file)
     if dtype.hasobject:
@@ -146,7 +146,7 @@ def array_header(file: IO[bytes], where: str) -> "tuple[tuple[int, ...], np.dtyp
 def load_array(file: IO[bytes], where: str) -> "NDArray[Any]":
     from numpy.lib import format as npy
 
-    with _reading(where):
+    with reading(where, "an .npy file"):
         return npy.read_array(file, allow_pickle=False)
 
 
@@ -197,19 +197,9 @@ def _as_pixels(array: "NDArray[Any]", where: str) -> "NDArray[Any]":
 
 @contextmanager
 def _archive(folder: Folder, name: str) -> Iterator[zipfile.ZipFile]:
-    with folder.open(name) as file, _reading(folder.where(name)), zipfile.ZipFile(file) as archive:
+    with (
+        folder.open(name) as file,
+        reading(folder.where(name), "an .npz file"),
+        zipfile.ZipFile(file) as archive,
+    ):
         yield archive
-
-
-@contextmanager
-def _reading(where: str) -> Iterator[None]:
-    """NumPy and zipfile answer a damaged file with errors of many types."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
-    except Error:
-        raise
-    except Exception as error:
-        raise DataError(
-            f"{where} is not a NumPy file, or is damaged: {error}", hint="Save it again."
-        ) from None

@@ -192,3 +192,9 @@ def test_class_folders_do_not_hide_the_parts_that_a_table_gives(source):
 def test_a_label_file_in_the_folder_of_each_part(source, files):
     samples = read(source("train/1.jpg train/2.jpg val/1.jpg", files))
     assert (samples.labels, samples.given_parts) == ([(0,), (1,), (1,)], ["train", "train", "val"])
+
+
+def test_a_full_path_through_a_linked_folder_lies_within_the_source(source, table, tmp_path):
+    folder = source("a.jpg")
+    (folder / "more").symlink_to(lay(tmp_path / "disk", "b.jpg"))
+    assert read(folder, labels=table(f"id,label\n{folder}/more/b.jpg,cat\n")).paths == ["more/b.jpg"]

@@ -45,6 +45,8 @@ def read(job: Job) -> Listing:
         raise DataError(
             f"{job.source.location} holds no images", hint="Check the path, or pass --labels FILE."
         )
+    if options.path_column or options.label_column or options.part_column:
+        raise UsageError("a column is named, and no table is in use", hint="Pass --labels FILE.")
     if options.task == "regression":
         raise UsageError("folders give no numbers to regress", hint="Pass --labels FILE.")
     meanings = _meanings(job)
@@ -81,6 +83,8 @@ def _meanings(job: Job) -> dict[str, tuple[tuple[str, ...], str]]:
     while (name := tree.only_child(top)) and _wraps(tree, top, name, options.class_folders):
         top += f"{name}/"
     parts = _part_folders(tree, top, job)
+    if options.task == "unlabelled" and not parts:
+        return dict.fromkeys(tree.loose, ((), ""))
     classes = {name for part in parts if not tree.only_child(part) for name in tree.children(part)}
 
     starts: dict[str, tuple[tuple[str, ...], str]] = {}
@@ -92,16 +96,13 @@ def _meanings(job: Job) -> dict[str, tuple[tuple[str, ...], str]]:
             starts[folder] = ((), part)
             continue
         if not options.class_folders:
-            _require_classes(tree, folder)
+            _require_classes(tree, folder, part)
         below = {} if part else _parts_below(tree, folder, options.class_folders)
         for name in names:
             labels = (class_name(name) or name,)
             starts[f"{folder}{name}/"] = (labels, part)
-            starts |= {
-                f"{folder}{name}/{inner}/": (labels, below[inner])
-                for inner in tree.children(f"{folder}{name}/")
-                if below
-            }
+            for inner in tree.children(f"{folder}{name}/") if below else ():
+                starts[f"{folder}{name}/{inner}/"] = (labels, below[inner])
 
     meanings = {}
     for folder in tree.loose:
@@ -113,21 +114,14 @@ def _meanings(job: Job) -> dict[str, tuple[tuple[str, ...], str]]:
     return meanings
 
 
-def _require_classes(tree: _Tree, folder: str) -> None:
+def _require_classes(tree: _Tree, folder: str, part: str) -> None:
     """Stop where the folders in this one show that they are something else."""
     names = tree.children(folder)
     largest = max(names, key=lambda name: tree.held[f"{folder}{name}/"])
     if tree.loose[folder] * 2 > tree.held[folder]:
-        trouble, way = (
-            "holds more images beside its folders than in them",
-            "Pass --task unlabelled to take them all",
-        )
-    elif (
-        len(names) > 1
-        and len(parts_among(names)) == len(names)
-        and folder
-        and part_named(posixpath.basename(folder[:-1]))
-    ):
+        trouble = "holds more images beside its folders than in them"
+        way = "Pass --task unlabelled to take them all"
+    elif part and len(parts_among(names)) == len(names) > 1:
         trouble, way = "is a part with parts of its own", "Give it as the source"
     elif says_nothing(largest) and len(tree.children(f"{folder}{largest}/")) > 1:
         trouble, way = f"seems to have its classes in {largest}", f"Give {folder}{largest} as the source"

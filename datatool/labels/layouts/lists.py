@@ -10,7 +10,7 @@ from datatool.labels.class_list import ClassList
 from datatool.labels.files import LabelFile, Shelf
 from datatool.labels.job import Job
 from datatool.labels.listing import Labels, Listing, Table
-from datatool.labels.lookup import is_url, looks_like_image
+from datatool.labels.lookup import looks_like_image
 from datatool.labels.parts import part_named
 from datatool.labels.tables.cells import read_pieces
 from datatool.labels.tables.flags import is_nhot, read_nhot
@@ -21,6 +21,7 @@ from datatool.labels.tables.names import is_known
 from datatool.labels.tables.numbers import NUMBER
 from datatool.samples.image_files import IMAGE_SUFFIXES
 from datatool.samples.table import part_order
+from datatool.storage import is_url
 
 LIST_SUFFIXES = (".txt", ".lst", ".list")
 _NAME_LISTS = (
@@ -68,21 +69,19 @@ def is_list(file: LabelFile, job: Job) -> bool:
     if options.path_column or options.label_column or has_spaced_header(file):
         return False
     lines, sign = file.first_lines(), delimiter_of(file)
-    labelled = sum(map(bool, map(_AFTER_SUFFIX.fullmatch, lines))) * 2 > len(lines)
+    fields = list(map(split_line, lines))
+    labelled = sum(looks_like_image(name) and bool(rest) for name, rest in fields) * 2 > len(lines)
     if sign is None or file.suffix not in LIST_SUFFIXES:
         return sign is None and (labelled or file.suffix in LIST_SUFFIXES)
+    if all(looks_like_image(name) and all(map(NUMBER.fullmatch, rest)) for name, rest in fields):
+        return any(rest or sign not in name for name, rest in fields)  # `cat,1.jpg` in each line is a table
     rows = [line.split(sign) for line in lines]
     if is_known(rows[0][0]) or any(sum(map(is_known, cells)) > 1 for cells in rows):
         return False  # it has a header
-    if all(
-        looks_like_image(name) and rest and NUMBER.fullmatch(rest[0]) for name, rest in map(split_line, lines)
-    ):
-        return True
     if sign == "\t":
-        return all(map(NUMBER.fullmatch, rows[-1][1:])) or (
-            len(rows[-1]) == 2 and not looks_like_image(rows[-1][1])
-        )
-    return labelled or sum(sign not in split_line(line)[0] for line in lines) * 2 > len(lines)
+        _, *rest = rows[-1]
+        return all(map(NUMBER.fullmatch, rest)) or (len(rest) == 1 and not looks_like_image(rest[0]))
+    return labelled or sum(sign not in name for name, _ in fields) * 2 > len(lines)
 
 
 def split_line(line: str) -> tuple[str, list[str]]:
@@ -167,11 +166,8 @@ def named_labels(
 def _data_lines(file: LabelFile) -> dict[int, str]:
     """The lines by number, without comments, or a title that an empty line sets apart."""
     lines = {at: line for at, line in enumerate(file.lines(), 1) if line and not is_comment([line])}
-    if (
-        1 in lines
-        and 2 not in lines
-        and [looks_like_image(split_line(line)[0]) for line in islice(lines.values(), 2)] == [False, True]
-    ):
+    name_images = [looks_like_image(split_line(line)[0]) for line in islice(lines.values(), 2)]
+    if 1 in lines and 2 not in lines and name_images == [False, True]:
         del lines[1]
     return lines
 

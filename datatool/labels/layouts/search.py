@@ -5,7 +5,7 @@ import posixpath
 from collections import Counter
 from collections.abc import Iterator
 
-from datatool.core.errors import DataError, UsageError
+from datatool.core.errors import DataError
 from datatool.labels.files import LabelFile, Shelf
 from datatool.labels.job import Job
 from datatool.labels.layouts import (
@@ -45,10 +45,6 @@ def find_listing(job: Job, others: list[str]) -> Listing:
                 return listing
         if options.task != "unlabelled" and (listing := loose.read(shelves, job)):
             return listing
-    if options.path_column or options.label_column or options.part_column:
-        raise UsageError(
-            f"columns are named, and {job.source.location} has no table in use", hint="Pass --labels FILE."
-        )
     return folders.read(job)
 
 

@@ -5,19 +5,18 @@ import io
 import json
 import math
 import re
-import warnings
 import zipfile
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
 from itertools import chain, islice
 from typing import Any
 
-from datatool.core.errors import DataError, Error, import_extra
+from datatool.core.errors import DataError, import_extra
 from datatool.labels.files import LabelFile
 from datatool.labels.limits import require_within
 from datatool.labels.listing import Table
 from datatool.labels.lookup import looks_like_image
+from datatool.storage.damage import reading
 
 Row = tuple[int, list[str]]  # with its line
 
@@ -80,7 +79,7 @@ def sheets(file: LabelFile) -> dict[str, list[Row]]:
     import pandas as pd
 
     data = io.BytesIO(file.read())
-    with _reading(file, "an xlsx workbook"):
+    with reading(file.where, "an xlsx workbook"):
         require_within(file.where, bytes=sum(part.file_size for part in zipfile.ZipFile(data).infolist()))
         book = pd.ExcelFile(data, engine="openpyxl")
         found = {}
@@ -99,7 +98,7 @@ def parquet_table(file: LabelFile) -> Table:
     import pandas as pd
 
     data = io.BytesIO(file.read())
-    with _reading(file, "a Parquet file"):
+    with reading(file.where, "a Parquet file"):
         about = parquet.read_metadata(data)
         unpacked = sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups))
         rows, columns = about.num_rows, about.num_columns
@@ -168,17 +167,3 @@ def cell_text(value: Any) -> str:
         json.dumps(value, ensure_ascii=False, default=str) if isinstance(value, list | dict) else str(value)
     )
     return text.strip() if text.isascii() else text.strip().encode(errors="replace").decode()
-
-
-@contextmanager
-def _reading(file: LabelFile, kind: str) -> Iterator[None]:
-    """These libraries answer a damaged file with errors of every type, and an odd one with warnings."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
-    except Error:
-        raise
-    except Exception as error:
-        raise DataError(
-            f"{file.where} is not {kind}, or is damaged: {error}", hint="Save it again."
-        ) from None

@@ -33,12 +33,19 @@ def read_table(file: LabelFile, job: Job) -> Table:
     elif file.suffix in (".jsonl", ".ndjson", ".json"):
         table = formats.json_table(file)
     else:
-        delimiter = formats.delimiter_of(file) or (" " if has_spaced_header(file) else ",")
+        delimiter = formats.delimiter_of(file) or _rare_delimiter(file)
         rows = formats.delimited_rows(file, delimiter)
         table = _from_rows(file, rows, job, delimiter if delimiter == job.options.label_separator else None)
     if not (len(table) and table.columns):
         raise DataError(f"{file.where} has no rows of data", hint="Check that it is the right file.")
     return table
+
+
+def _rare_delimiter(file: LabelFile) -> str:
+    """For a file whose rows show none: a comma in a column of bare file names is part of a name."""
+    if has_spaced_header(file):
+        return " "
+    return "\t" if all(map(looks_like_image, file.first_lines())) else ","
 
 
 def is_comment(cells: list[str]) -> bool:
