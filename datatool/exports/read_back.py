@@ -10,16 +10,16 @@ from datatool.core.errors import DataError, Error, Problem
 from datatool.core.messages import logger
 from datatool.core.options import RunOptions
 from datatool.labels import read_samples
-from datatool.labels.lookup import is_url
 from datatool.labels.options import LabelOptions
 from datatool.samples.table import Samples
+from datatool.storage import is_url
 
 Options = dict[str, Any]  # of `datatool.index`, where `labels` and `classes` name files of the export
 
 
 def require_read_back(samples: Samples, to: str, folder: str, options: Options) -> None:
     headline = f"--to {to} cannot hold these samples"
-    hint = "Rename them, or take " + ("--to parquet." if to == "csv" else "--to csv.")
+    hint = f"Give the files and classes plainer names, or take --to {'parquet' if to == 'csv' else 'csv'}."
     try:
         with _silence():
             labels = LabelOptions(**_located(options, folder), allow_urls=True)
@@ -34,7 +34,7 @@ def require_read_back(samples: Samples, to: str, folder: str, options: Options) 
         for path, labels, part in zip(samples.paths, samples.labels, samples.given_parts, strict=True)
         if kept.get(path) != (labels, part)
     ]
-    if samples.has_classes:
+    if samples.has_classes and any(samples.labels):
         names = found.classes + [""] * len(samples.classes)
         changed = (name for name, other in zip(samples.classes, names, strict=False) if name != other)
         problems += [Problem(name, "this class name would change") for name in changed]

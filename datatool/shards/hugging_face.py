@@ -39,6 +39,7 @@ def front_matter(files: Sequence[Shard], features: Sequence[Feature]) -> str:
         lines.append("  splits:")
         for split, chosen in splits.items():
             lines += [f"  - name: {split}", f"    num_examples: {sample_count(chosen)}"]
+            lines.append(f"    num_bytes: {sum(file.size for file in chosen)}")  # or the count is ignored
     return "\n".join([*lines, "---", ""])
 
 

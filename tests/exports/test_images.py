@@ -148,7 +148,7 @@ def test_tensorflow_reads_each_split_of_tfrecord(case, tmp_path):
             row = {
                 name: value.numpy() for name, value in tf.io.parse_single_example(record, features).items()
             }
-            image = tf.io.decode_image(row["image/encoded"]).numpy()
+            image = tf.io.decode_image(row["image/encoded"], expand_animations=False).numpy()
             assert (path_of(image), *image.shape[:2]) == (
                 row["image/filename"].decode(),
                 row["image/height"],

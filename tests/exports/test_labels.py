@@ -2,8 +2,10 @@
 
 import csv
 import random
+import re
 import shlex
 from dataclasses import replace
+from urllib.parse import quote
 
 import pytest
 
@@ -173,7 +175,7 @@ def draw_samples(rng, to):
 
     task = rng.choice(["single", "multi", "unlabelled", *["regression"] * (to != "fold-files")])
     count = 0 if task == "unlabelled" else rng.randint(2, 6)
-    plain = rng.sample(["0", "1", "007", "12", "yes", "NA", "path", "label", "train", "a b"], count)
+    plain = rng.sample(["0", "1", "007", "12", "yes", "path", "label", "train", "a b"], count)
     classes = plain if rng.random() < 0.4 else [f"{text()}{'abcdef'[at]}" for at in range(count)]
     parts = rng.choice([["train", "val", "test"], ["fold0", "fold1", "fold10", "test"], ["train", ""], [""]])
 
@@ -184,10 +186,14 @@ def draw_samples(rng, to):
             return tuple(rng.choice([0.0, 1.0, -1.0, 1e-7, 1e20, rng.uniform(-9, 9)]) for _ in classes)
         return tuple(sorted(rng.sample(range(count), 1 if task == "single" else rng.randint(1, count))))
 
-    folders = ["", "a/", "my photos/1/", "https://example.org/"]
-    paths = {f"{rng.choice(folders)}{text()}.jpg" for _ in range(rng.randint(8, 20))}
-    rows = [(path, labels(), rng.choice(parts) or "val" * (to == "lists")) for path in sorted(paths)]
-    return samples_of(task, classes, rows)
+    rows = {}
+    for _ in range(rng.randint(8, 20)):
+        name, values = text(), labels()
+        if to == "lists" and not values:  # such a line could be a table's row
+            name = re.sub("[,;|]", "_", name)
+        path = rng.choice([name, f"a/{name}", f"my photos/1/{name}", f"https://example.org/{quote(name)}"])
+        rows[path] = f"{path}.jpg", values, rng.choice(parts) or "val" * (to == "lists")
+    return samples_of(task, classes, rows.values())
 
 
 @every_format

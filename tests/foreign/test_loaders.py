@@ -4,6 +4,7 @@ import json
 from collections import Counter
 
 import pytest
+from PIL import Image
 
 import datatool
 from tests.foreign.cases import build, one_label, path_of, split_name
@@ -35,7 +36,8 @@ def from_wids(case, split, fold, cache):
     dataset = wids.ShardListDataset(f"{case.folder}/{split_name(split, fold)}.wids.json", cache_dir=cache)
     for index in range(len(dataset)):
         sample = dataset[index]
-        yield sample[f".{case.suffix}"], sample.get(".cls"), sample[".json"]
+        image = sample[f".{case.suffix}"]  # wids leaves WebP undecoded
+        yield Image.open(image) if case.suffix == "webp" else image, sample.get(".cls"), sample[".json"]
 
 
 def from_timm(case, split, fold, cache):
@@ -96,6 +98,14 @@ def test_hugging_face_knows_the_class_names_and_each_fold_has_the_test(kind, cas
     features = loaded["train"].features
     assert features["json"]["labels"].feature.names == case.classes
     assert kind == "multi" or features["cls"].names == case.classes
+
+
+def test_hugging_face_knows_the_counts_before_it_streams(cases, load_dataset):
+    case = cases("single")
+    splits = load_dataset(case.folder, split="test", streaming=True).info.splits
+    assert {name: split.num_examples for name, split in splits.items()} == {
+        part: len(samples) for part, samples in case.parts().items()
+    }
 
 
 def test_hugging_face_sees_a_renamed_class_though_no_shard_changed(photos, tmp_path, load_dataset):
