@@ -17,7 +17,10 @@ def test_roboflow_parts_share_their_class_ids(source):
 
 
 def test_roboflow_with_one_class(source):
-    folder = source("train/1.jpg train/2.jpg", {"train/_classes.csv": "filename, crack\n1.jpg, 1\n2.jpg, 0"})
+    folder = source(
+        "train/1.jpg train/2.jpg",
+        {"train/_classes.csv": "filename, crack, remark\n1.jpg, 1, seen\n2.jpg, 0, seen"},
+    )
     assert labels(read(folder)) == {"train/1.jpg": ["crack"], "train/2.jpg": []}
 
 
@@ -173,3 +176,12 @@ def test_mxnet_lists(source, table):
     nhot = table("0\t1.000000\t0.000000\t1.000000\ta.jpg\n", "many.lst")
     assert labels(read(labels=nhot)) == {"a.jpg": ["0", "2"]}
     assert "line 2" in refusal(labels=table("0\t1\ta.jpg\nb.jpg\n", "cut.lst"))
+
+
+@pytest.mark.parametrize("spoiled", ["0,1", "0,,1", "0,2,1", "0,NaN,1"])
+def test_one_spoiled_nhot_line_is_a_bad_row_and_turns_no_other_into_ids(table, spoiled):
+    samples = read(
+        labels=table(f"a.jpg\t0,0,1\nb.jpg\t{spoiled}\nc.jpg\t1;0;0\n", "list.txt"), on_error="skip"
+    )
+    assert labels(samples) == {"a.jpg": ["2"], "c.jpg": ["0"]}
+    assert [problem.path for problem in samples.rejected] == ["b.jpg"]

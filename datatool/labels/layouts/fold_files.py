@@ -5,10 +5,9 @@ import re
 from datatool.core.errors import DataError
 from datatool.labels.files import LabelFile, Shelf
 from datatool.labels.job import Job
-from datatool.labels.layouts.lists import named_labels
+from datatool.labels.layouts.lists import named_labels, split_labels
 from datatool.labels.listing import Listing, Table
 from datatool.labels.parts import part_in_cell
-from datatool.labels.tables.numbers import NUMBER
 
 
 def read(shelf: Shelf, job: Job) -> Listing | None:
@@ -22,10 +21,7 @@ def read(shelf: Shelf, job: Job) -> Listing | None:
         names = [match[2] for match in numbered]
     table = Table.of(images, list(lines))
 
-    pieces = []
-    for line in _beside(labels, images, len(names)):
-        numbers = tuple(line.replace(",", " ").split())
-        pieces.append(numbers if all(map(NUMBER.fullmatch, numbers)) else (line,))
+    pieces = list(map(split_labels, _beside(labels, images, len(names))))
     names_file = shelf.get("class_names.txt")
     parts = [""] * len(names)
     for row, line in enumerate(_beside(folds, images, len(names)) if folds else ()):

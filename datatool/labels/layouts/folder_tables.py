@@ -8,6 +8,7 @@ from datatool.labels.layouts.folders import classes_by_folder
 from datatool.labels.layouts.table import join, listing_of
 from datatool.labels.listing import Listing
 from datatool.labels.parts import parts_among
+from datatool.labels.tables.flags import mark
 from datatool.labels.tables.loading import read_table
 from datatool.labels.tables.names import LABEL, called, plain
 from datatool.samples.table import part_order
@@ -34,7 +35,8 @@ def read(shelf: Shelf, job: Job) -> Listing | None:
 
     options = replace(job.options, path_column=job.options.path_column or next(iter(paths), None))
     if roboflow and paths and not options.label_column:
-        classes = tuple(name for name in table.columns if name != options.path_column)
+        others = {name: cells for name, cells in table.columns.items() if name != options.path_column}
+        classes = tuple(name for name, cells in others.items() if any(map(mark, filter(None, cells))))
         task = options.task or ("multi" if len(classes) == 1 else None)  # one column is still one class
         options = replace(options, label_column=classes, task=task)
     elif not (options.label_column or options.labels or called(LABEL, table.columns)) and classes_by_folder(

@@ -84,7 +84,7 @@ def is_list(file: LabelFile, job: Job) -> bool:
     return labelled or sum(sign not in name for name, _ in fields) * 2 > len(lines)
 
 
-def split_line(line: str) -> tuple[str, list[str]]:
+def split_line(line: str) -> tuple[str, tuple[str, ...]]:
     """A line's path and its labels. Without a suffix to go by, the last field is the label."""
     if match := _AFTER_SUFFIX.fullmatch(line):
         name, rest = match[1], match[2].strip()
@@ -96,8 +96,13 @@ def split_line(line: str) -> tuple[str, list[str]]:
         name, rest = line, ""
     if len(name) > 1 and name[0] == name[-1] == '"':
         name = name[1:-1]
-    numbers = rest.replace(",", " ").split()
-    return name.strip(), numbers if all(map(NUMBER.fullmatch, numbers)) else [rest]
+    return name.strip(), split_labels(rest)
+
+
+def split_labels(text: str) -> tuple[str, ...]:
+    """Several numbers, or else one name."""
+    numbers = tuple(text.replace(",", " ").replace(";", " ").split())
+    return numbers if all(map(NUMBER.fullmatch, numbers)) else (text,)
 
 
 def read_files(files: Mapping[LabelFile, str], shelf: Shelf, job: Job) -> Listing:
@@ -108,9 +113,9 @@ def read_files(files: Mapping[LabelFile, str], shelf: Shelf, job: Job) -> Listin
         lines = _data_lines(file)
         for name, labels in map(split_line, lines.values()):
             if separator and len(labels) == 1:
-                labels = [piece.strip() for piece in labels[0].split(separator) if piece.strip()]
+                labels = tuple(filter(None, map(str.strip, labels[0].split(separator))))
             names.append(name)
-            pieces.append(shared(tuple(labels)))
+            pieces.append(shared(labels))
         tables.append(Table.of(file, list(lines)))
     return listing_of("lists", Table.joined(tables), names, pieces, files, shelf, job)
 
@@ -150,7 +155,7 @@ def named_labels(
         pieces = [() if row == ("-1",) else row for row in pieces]
     one_mark = classes and len(classes.lines) == 1 and distinct == {("0",), ("1",)}
     if task not in ("regression", "unlabelled") and not plain and (one_mark or is_nhot(pieces)):
-        labels = read_nhot(pieces, task)
+        labels = read_nhot(pieces, task, table)
     else:
         labels = read_pieces("label", pieces, table, job)
     if not classes or labels.task not in ("single", "multi"):
@@ -165,7 +170,9 @@ def named_labels(
 
 def _data_lines(file: LabelFile) -> dict[int, str]:
     """The lines by number, without comments, or a title that an empty line sets apart."""
-    lines = {at: line for at, line in enumerate(file.lines(), 1) if line and not is_comment([line])}
+    lines = {
+        at: line for at, line in enumerate(file.lines(), 1) if line.strip(",;") and not is_comment([line])
+    }
     name_images = [looks_like_image(split_line(line)[0]) for line in islice(lines.values(), 2)]
     if 1 in lines and 2 not in lines and name_images == [False, True]:
         del lines[1]

@@ -62,7 +62,7 @@ def _from_column(name: str, cells: list[str], table: Table, job: Job) -> Labels:
     listed = job.classes is not None and distinct <= set(job.classes.lines)
     if (separator or not listed) and (pieces := _split(cells, separator)) is not None:
         if task != "regression" and is_nhot(pieces):
-            return read_nhot(pieces, task)
+            return read_nhot(pieces, task, table)
         if separator and task != "regression" and not any(len(row) > 1 for row in pieces):
             notice(f"no cell of the column {name!r} holds the separator {separator!r}")
         return read_pieces(name, pieces, table, job, task="multi")

@@ -1,5 +1,6 @@
 """A column a class, and n-hot rows."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
@@ -36,17 +37,26 @@ def is_mostly_flags(columns: Iterable[list[str]]) -> bool:
 
 
 def is_nhot(rows: Sequence[Sequence[str]]) -> bool:
-    """Whether these lists are rows of 0 and 1, and not class ids."""
-    marks = all(mark(cell) in ("yes", "no") and cell[0] in "01" for row in rows for cell in row)
-    return marks and len(widths := {len(row) for row in rows if row}) == 1 and widths != {1}
+    """Whether these lists are rows of 0 and 1, and not class ids. One spoiled row does not change that."""
+    some = [row for row in rows[:: len(rows) // 1000 + 1] if row]
+    marked = [row for row in some if len(row) > 1 and _is_bits(row)]
+    repeating = sum(len(set(row)) < len(row) for row in marked)  # ids would not repeat
+    return bool(marked) and (len(marked) == len(some) or repeating * 2 >= len(some))
 
 
-def read_nhot(rows: Sequence[Sequence[str]], task: str | None) -> Labels:
-    names = [str(place) for place in range(max(map(len, rows)))]
-    values = [
-        tuple(name for name, cell in zip(names, row, strict=False) if mark(cell) == "yes") for row in rows
-    ]
+def read_nhot(rows: Sequence[Sequence[str]], task: str | None, table: Table) -> Labels:
+    width = Counter(len(cells) for cells in rows if cells and _is_bits(cells)).most_common(1)[0][0]
+    names = [str(place) for place in range(width)]
+    values = []
+    for row, cells in enumerate(rows):
+        if cells and not (len(cells) == width and _is_bits(cells)):
+            table.reject(row, f"does not hold {width} values of 0 or 1, as the other rows do")
+        values.append(tuple(name for name, cell in zip(names, cells, strict=False) if mark(cell) == "yes"))
     return Labels(task or "multi", values, names, are_places=True)
+
+
+def _is_bits(cells: Sequence[str]) -> bool:
+    return all(cell[0] in "01" and mark(cell) for cell in set(cells))
 
 
 def read_flags(columns: dict[str, list[str]], table: Table, options: LabelOptions) -> Labels:
