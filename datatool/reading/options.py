@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from datatool.core.errors import UsageError
 from datatool.core.options import require_choice, require_whole, take
-from datatool.images.options import MAX_PIXELS, Size
+from datatool.images.options import ImageOptions, Size
 from datatool.storage import Location
 
 T = TypeVar("T")
@@ -89,9 +90,7 @@ def plain(value: Any) -> Any:
 
 def read_size(name: str, size: Any) -> Size:
     """N for a square, or the width and the height: as `WxH` or as a pair."""
-    text = "x".join(map(str, size)) if isinstance(size, list | tuple | np.ndarray) else str(size)
-    match = re.fullmatch(r"([0-9]{1,9})(?:\s*[xX×]\s*([0-9]{1,9}))?", text.strip())
-    width, height = (int(match[1]), int(match[2] or match[1])) if match else (0, 0)
-    if not 0 < width * height <= MAX_PIXELS:
-        raise UsageError(f"{name} must be a number of pixels or WIDTHxHEIGHT, such as 224, not {size!r}")
-    return width, height
+    with suppress(UsageError):  # its message speaks of --size
+        if box := ImageOptions(size=plain(size)).box():
+            return box
+    raise UsageError(f"{name} must be a number of pixels or WIDTHxHEIGHT, such as 224, not {size!r}")
