@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable
+from itertools import chain
 from typing import Any
 
 from datatool.core.errors import DataError, Problem, plural
@@ -31,18 +32,20 @@ def assemble(listing: Listing, paths: list[str], job: Job, run: RunOptions) -> S
     rejected = _settle(listing, paths, run)
 
     kept = [row for row in by_path if row not in table.faults]
+    in_file_order = sorted(kept)
     places = [0] * len(paths)
-    for place, row in enumerate(sorted(kept)):
+    for place, row in enumerate(in_file_order):
         places[row] = place
-    classes, labels = _number(listing.labels, kept, table.where or "the source")
+    rows = [places[row] for row in kept]
+    classes, labels = _number(listing.labels, in_file_order, table.where or "the source")
     named = set(paths) if job.images else set()
     return Samples(
         task=listing.labels.task if classes else "unlabelled",
         classes=classes,
         paths=[paths[row] for row in kept],
-        labels=labels,
+        labels=[labels[place] for place in rows],
         given_parts=[listing.parts[row] for row in kept],
-        rows=[places[row] for row in kept],
+        rows=rows,
         columns={name: [cells[row] for row in kept] for name, cells in _free_names(table.columns).items()},
         rejected=rejected,
         source=job.source.location if job.source else None,
@@ -125,12 +128,14 @@ def _number(labels: Labels, rows: list[int], where: str) -> tuple[list[str], lis
         return labels.names or [], values
     classes = labels.names
     if classes is None:
-        classes = sorted_names({name for names in values for name in names})
+        classes = sorted_names(set(chain.from_iterable(values)))
         _notice_lookalikes(classes)
     require_within(where, classes=len(classes))
     ids = {name: place for place, name in enumerate(classes)}
     alone: dict[tuple[Any, ...], tuple[int, ...]] = {(name,): (place,) for name, place in ids.items()}
-    return classes, [alone.get(names) or tuple(sorted({ids[name] for name in names})) for names in values]
+    return classes, [
+        alone[names] if len(names) == 1 else tuple(sorted({ids[name] for name in names})) for names in values
+    ]
 
 
 def _notice_lookalikes(classes: list[str]) -> None:

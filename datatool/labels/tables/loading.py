@@ -80,7 +80,9 @@ def _from_rows(file: LabelFile, rows: Iterator[Row], job: Job, spill: str | None
     columns: list[list[str]] = [[] for _ in header]
     repeated = head[start - 1][1] if any(header) else None  # as in files that were joined
     rows = (row for row in chain(head[start:], rows) if row[1] != repeated)
-    while block := list(islice(rows, 100_000 // width + 1)):
+    seen: dict[str, str] = {}  # one string for cells that repeat
+    # Rows that outlive a small block would have the garbage collector walk the whole table again and again.
+    while block := list(islice(rows, 100)):
         for line, cells in block:
             if len(cells) != width or (spill and last < width - 1):
                 if spill:
@@ -91,7 +93,8 @@ def _from_rows(file: LabelFile, rows: Iterator[Row], job: Job, spill: str | None
                     )
                 cells[:] = (cells + [""] * width)[:width]
             lines.append(line)
-        seen: dict[str, str] = {}  # one string for cells that repeat
+        if len(seen) > 20_000:
+            seen.clear()
         for column, new in zip(columns, zip(*(cells for _, cells in block), strict=True), strict=True):
             column.extend(map(seen.setdefault, new, new))
         require_within(file.where, rows=len(lines), cells=len(lines) * width)
