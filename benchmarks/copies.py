@@ -125,11 +125,12 @@ def speed(args: Namespace) -> None:
             fresh(Path(os.environ["DATATOOL_CACHE"]))
             output = fresh(args.work / "prepared")
             prepare = [*DATATOOL, "prepare", source, "--size", 256, "-o", output]
-            runs.append([measure(command).seconds for command in (prepare, check, check)])
-        prepared, first, second = np.median(runs, axis=0)
-        rows.append([name, *(f"{value:.2f}" for value in (prepared, first, first / prepared, second))])
+            runs.append([measure(command)[:2] for command in (prepare, check, check)])
+        (prepared, first, second), cpu = np.median(runs, axis=0).T
+        figures = prepared, first, first / prepared, cpu[1] / cpu[0], second
+        rows.append([name, *(f"{figure:.2f}" for figure in figures)])
     print(f"Wall seconds, the median of {args.repeat}\n")
-    print_table(["set", "first prepare", "first check", "check / prepare", "second check"], rows)
+    print_table(["set", "first prepare", "first check", "ratio", "ratio of CPU time", "second check"], rows)
 
 
 def scaling(args: Namespace) -> None:

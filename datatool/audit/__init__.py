@@ -11,21 +11,27 @@ from datatool.core.errors import DataError
 
 if TYPE_CHECKING:
     from datatool.samples.table import Samples
+    from datatool.storage.folder import Source
     from datatool.workers import Pool
 
 
-def copy_sets(samples: "Samples", pool: "Pool") -> list[list[int]]:
-    """The positions in each set of two or more copies. An image that does not decode is in none."""
+def copy_sets(samples: "Samples", pool: "Pool", source: "Source | None" = None) -> list[list[int]]:
+    """The positions in each set of two or more copies. An image that does not decode is in none.
+
+    `source` stands in for the samples' own, as one that has their downloads too.
+    """
     # NumPy waits, since `--help` and every `prepare` import this package.
     from datatool.audit.copies import find_copies
     from datatool.audit.places import Place
     from datatool.audit.survey import open_survey
     from datatool.storage import open_source
 
-    if samples.source is None:
+    if source is None and samples.source:
+        source = open_source(samples.source)
+    if source is None:
         raise DataError(
             "--group-duplicates needs the images, and there are labels alone",
             hint="Give datatool index the folder of images too.",
         )
-    with open_survey(open_source(samples.source), [Place(path) for path in samples.paths], pool) as survey:
+    with open_survey(source, [Place(path) for path in samples.paths], pool) as survey:
         return find_copies(survey, pool)

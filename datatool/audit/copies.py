@@ -5,6 +5,7 @@ from itertools import compress
 import numpy as np
 
 from datatool.audit.candidates import TRIES, find_candidates
+from datatool.audit.hashes import SIDE
 from datatool.audit.likeness import Pair, same_picture
 from datatool.audit.neighbours import Positions
 from datatool.audit.store import Store
@@ -37,11 +38,15 @@ def _join_near(survey: Survey, searched: Positions, sets: "_Sets", pool: Pool) -
     """Tell whether any two sets became one."""
     found = find_candidates(survey.spectra[searched], sets.roots(searched))
     found[:, :2] = searched[found[:, :2]]
+    sides = np.minimum(survey.rows["width"], survey.rows["height"]).clip(max=SIDE).tolist()
     joined = False
     for start in range(0, len(found), _PAIRS_A_LOT):
         lot = found[start : start + _PAIRS_A_LOT]
         asked = lot[sets.roots(lot[:, 0]) != sets.roots(lot[:, 1])].tolist()
-        pairs = [Pair(survey.thumbnail(one), survey.thumbnail(other), flip) for one, other, flip in asked]
+        pairs = [
+            Pair(survey.thumbnail(one), survey.thumbnail(other), flip, (sides[one], sides[other]))
+            for one, other, flip in asked
+        ]
         for one, other, _ in compress(asked, _verdicts(pairs, survey.store, pool)):
             sets.join(one, other)
             joined = True
@@ -49,7 +54,7 @@ def _join_near(survey: Survey, searched: Positions, sets: "_Sets", pool: Pool) -
 
 
 def _verdicts(pairs: list[Pair], store: Store, pool: Pool) -> list[bool]:
-    keys = [digest(pair.first + pair.second + bytes([pair.mirrored])) for pair in pairs]
+    keys = [digest(pair.first + pair.second + bytes([pair.mirrored, *pair.sides])) for pair in pairs]
     verdicts = [store.get(key) for key in keys]
     new = [at for at, verdict in enumerate(verdicts) if verdict is None]
     answers = pool.map(same_picture, [pairs[at] for at in new], "Comparing", "pairs")

@@ -31,13 +31,16 @@ def draw_sketch(data: bytes) -> Sketch:
     small = pic_scale.resize(view, (SIDE, SIDE), pic_scale.Resampling.LANCZOS)
     grey = np.asarray(small.convert("L"))
     levels = np.sort(grey, axis=None, kind="stable")
+    contrast = int(levels[-1] - levels[0])
     return Sketch(
         *size,
         highlight=int(levels[-len(levels) // 100]),
-        contrast=int(levels[-1] - levels[0]),
+        contrast=contrast,
         sharpness=_sharpness(np.asarray(view.convert("L")).astype(np.int16)),
         spectra=spectra_of(grey),
-        thumbnail=encode(np.asarray(small), "jpeg", 90),
+        thumbnail=encode(
+            np.asarray(small), "jpeg", 90 if contrast > 64 else 98
+        ),  # faint detail drowns sooner
     )
 
 

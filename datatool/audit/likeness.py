@@ -4,6 +4,7 @@ One is laid over the other, stretched and shifted as a slight crop would, and gi
 What then differs must be small everywhere: a like background does not excuse another subject.
 """
 
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,8 +36,12 @@ def _bells(centres: Array, count: int, width: float) -> Array:
     return np.asarray(weights / weights.sum(axis=1, keepdims=True), np.float32)
 
 
-# Sampling through a blur hides JPEG noise, and how each resizer treats the finest detail.
-_SAMPLERS = _bells(np.linspace(1, SIDE - 2, 2049), SIDE, 1.0)
+@cache
+def _samplers(blur: float) -> Array:
+    """Sampling through a blur hides JPEG noise, and how each resizer treats the finest detail."""
+    return _bells(np.linspace(1, SIDE - 2, 1025), SIDE, blur)
+
+
 _SURROUNDINGS = _bells(np.arange(_GRID), _GRID, 1.5)
 _BLOCKS = _bells(np.arange(0.5, _GRID, 2), _GRID, 1.3)
 
@@ -45,18 +50,23 @@ class Pair(NamedTuple):
     first: bytes
     second: bytes
     mirrored: bool
+    sides: tuple[int, int]  # the short side of each image, up to that of a thumbnail
 
 
 def same_picture(pair: Pair) -> bool:
-    crop = _find_crop(*(planes[0] for planes in _decode(pair, "GRAY")))
+    # A thumbnail of a very small image shows each of its flaws enlarged, and lacks what a larger one has.
+    coarse = min(max(1, round(2 * SIDE / min(pair.sides)) / 2), 3)
+    samplers = _samplers(coarse if pair.sides[0] != pair.sides[1] else 1)
+    first, second = _decode(pair, "GRAY")
+    crop = _find_crop(first[0], second[0], samplers)
     if crop is None:
         return False
     first, second = _decode(pair, "RGB")
-    one, other = _overlay(first, second, crop)
+    one, other = _overlay(first, second, crop, samplers)
     if _is_grey(one) or _is_grey(other):
         one, other = (np.stack([_grey(planes)] * 3) for planes in (one, other))
     # Brightening loses the highlights, so only one of the two may be able to take the other's tones.
-    return _agree(_toned(one, other), other) or _agree(_toned(other, one), one)
+    return _agree(_toned(one, other), other, coarse) or _agree(_toned(other, one), one, coarse)
 
 
 def _decode(pair: Pair, layout: str) -> list[Array]:
@@ -66,27 +76,26 @@ def _decode(pair: Pair, layout: str) -> list[Array]:
 
 
 def _grey(planes: Array) -> Array:
-    grey: Array = _LUMA @ planes.reshape(3, -1)
-    return grey.reshape(planes.shape[1:])
+    return np.asarray(_LUMA @ planes.reshape(3, -1)).reshape(planes.shape[1:])
 
 
 def _is_grey(planes: Array) -> bool:
     return bool(np.abs(planes - planes[1]).max() < 2)
 
 
-def _overlay(first: Array, second: Array, crop: Array) -> tuple[Array, Array]:
+def _overlay(first: Array, second: Array, crop: Array, samplers: Array) -> tuple[Array, Array]:
     """What both show, on one grid. `crop` is what the second lacks at the top, bottom, left and right."""
     spots = _SPOTS + np.maximum(np.concatenate([crop, -crop]), 0).reshape(4, 2) @ _ENDS
-    weights = _SAMPLERS[(spots * (len(_SAMPLERS) - 1) + 0.5).astype(np.intp)]
+    weights = samplers[(spots * (len(samplers) - 1) + 0.5).astype(np.intp)]
     return weights[0] @ first @ weights[1].T, weights[2] @ second @ weights[3].T
 
 
-def _find_crop(first: Array, second: Array) -> Array | None:
+def _find_crop(first: Array, second: Array, samplers: Array) -> Array | None:
     """Gauss-Newton over the four edges. None where no slight crop fits."""
     crop, former = np.zeros(4), np.inf
     slopes = np.empty((4, _GRID - 2, _GRID - 2), np.float32)
     for _ in range(8):
-        one, other = map(_standard, _overlay(first, second, crop))
+        one, other = map(_standard, _overlay(first, second, crop, samplers))
         both, gap = (one + other) * ((_GRID - 1) / 4), (other - one)[1:-1, 1:-1].ravel()
         slopes[:2] = (both[2:, 1:-1] - both[:-2, 1:-1]) * _ENDS[:, 1:-1, None]
         slopes[2:] = (both[1:-1, 2:] - both[1:-1, :-2]) * _ENDS[:, None, 1:-1]
@@ -103,8 +112,8 @@ def _find_crop(first: Array, second: Array) -> Array | None:
 
 
 def _standard(plane: Array) -> Array:
-    centred: Array = plane - plane.sum() / plane.size
-    return centred / (float(np.vdot(centred, centred) / plane.size) ** 0.5 + 1e-3)
+    centred = plane - plane.sum() / plane.size
+    return np.asarray(centred / (np.sqrt(np.vdot(centred, centred) / plane.size) + 1e-3))
 
 
 def _toned(planes: Array, model: Array) -> Array:
@@ -113,16 +122,16 @@ def _toned(planes: Array, model: Array) -> Array:
     return np.asarray(np.interp(planes, own, wanted), np.float32)
 
 
-def _agree(one: Array, other: Array) -> bool:
+def _agree(one: Array, other: Array, coarse: float) -> bool:
     greys = _grey(one), _grey(other)
     wrong, there = map(_blocks, _detail(*greys))
-    if wrong.sum() > _MOST_DETAIL_ERROR**2 * (there.sum() + there.size * _FLAT_NOISE**2):
+    if wrong.sum() > _MOST_DETAIL_ERROR**2 * there.sum() + there.size * (_FLAT_NOISE * coarse) ** 2:
         return False
-    if (wrong > _MOST_BLOCK_ERROR**2 * (there + _BLOCK_NOISE**2)).any():
+    if (wrong > _MOST_BLOCK_ERROR**2 * (there + (_BLOCK_NOISE * coarse) ** 2)).any():
         return False
     tints = _blocks(np.array([one - greys[0], other - greys[1]]))
     wrong, there = np.abs(tints[0] - tints[1]).max(axis=0), np.abs(tints).max(axis=(0, 1))
-    return not (wrong > _MOST_COLOUR_ERROR * there + _COLOUR_NOISE).any()
+    return not (wrong > _MOST_COLOUR_ERROR * there + _COLOUR_NOISE * coarse).any()
 
 
 def _detail(one: Array, other: Array) -> tuple[Array, Array]:

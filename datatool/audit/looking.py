@@ -25,6 +25,7 @@ def look_at(
     """Each sketch, or why there is none, as it comes: `Pool.map` would hold all thumbnails in memory."""
     if not positions:
         return
+    pool.require_shared(source, [places[at].file for at in positions])
     size = max(1, min(64, len(positions) // (16 * pool.width)))
     batches = [positions[start : start + size] for start in range(0, len(positions), size)]
     with progress("Looking", len(positions)) as advance:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from datatool.core.hashing import digest_value
 
-MOST_DISTANCE = 14  # bits of 64
+MOST_DISTANCE = 13  # bits of 64
 _PASSES = 32
 _WINDOW = 8
 _STRIDE = 1 << 15  # rows that stay in the CPU's cache

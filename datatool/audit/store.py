@@ -7,9 +7,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from datatool.core.hashing import digest_value
-from datatool.images.recipe import pixel_versions
+from datatool.core.versions import pixel_versions
 
-VERSION = 1  # raise it with any change in `sketch`, `drawing`, `hashes` or `likeness`
+VERSION = 2  # raise it with any change in `sketch`, `drawing`, `hashes` or `likeness`
 _ROWS_A_COMMIT = 4096
 
 

@@ -17,9 +17,9 @@ from datatool.audit.store import Store, cache_folder, store_path
 from datatool.cache.memo import Memo
 from datatool.core.errors import plural
 from datatool.core.hashing import digest, digest_value
-from datatool.core.messages import say
+from datatool.core.messages import notice, say
 from datatool.images.options import MAX_FILE_BYTES
-from datatool.storage import is_remote, open_folder
+from datatool.storage import is_remote, is_url, open_folder
 from datatool.storage.folder import Source
 from datatool.storage.owner import contains
 from datatool.workers import Pool
@@ -28,7 +28,7 @@ BLANK_CONTRAST = 10  # grey levels
 
 _ROW = np.dtype(
     [
-        ("content", "S32"),  # the hash of the file's bytes; empty where it does not decode
+        ("content", "S32"),  # the hash of the file's bytes; empty where there is no sketch
         ("look", "S32"),  # the hash of its thumbnail
         ("offset", np.int64),
         ("length", np.int32),
@@ -98,10 +98,12 @@ def _stamp_memo(source: Source, keeping: bool) -> Iterator[Memo | None]:
 def _fill(survey: Survey, source: Source, places: Sequence[Place], pool: Pool, memo: Memo | None) -> None:
     files = list(dict.fromkeys(place.file for place in places))
     stamps = dict(zip(files, source.stamps(files), strict=True))
-    unknown, known = [], 0
+    unknown, unfetched, known = [], 0, 0
     for position, place in enumerate(places):
         stamp = stamps[place.file]
-        if stamp is None and place.checksum:
+        if stamp is None and is_url(place.file):
+            unfetched += 1
+        elif stamp is None and place.checksum:
             survey.unreadable[position] = f"its shard {place.file} is missing; build the dataset again"
         elif stamp is None:
             survey.unreadable[position] = source.why_missing(place.file)
@@ -124,4 +126,7 @@ def _fill(survey: Survey, source: Source, places: Sequence[Place], pool: Pool, m
             survey.store.put(seen.content, seen.sketch)
         if memo:
             memo.note(places[position].name, stamps[places[position].file], seen.content)
-    say(f"Looked at {plural(len(places), 'image')}" + f", {known:,} of them from the cache" * bool(known))
+    looked = plural(len(places) - unfetched, "image")
+    say(f"Looked at {looked}" + f", {known:,} of them from the cache" * bool(known))
+    if unfetched:
+        notice(f"not downloaded, so not looked at: {plural(unfetched, 'image')} that rows name by address")

@@ -14,7 +14,7 @@ from tests.audit.browser import open_browser, show
 from tests.audit.support import put
 from tests.support import ROOT
 
-WIDTH = 1200
+WIDTH = 1280
 
 
 def main():
@@ -34,11 +34,12 @@ def main():
         put(Path("shapes/val"), copies)
         datatool.check("shapes", report="report.html")
         with open_browser() as browser:
+            browser.execute_cdp_cmd("Emulation.setScrollbarsHidden", {"hidden": True})
             show(browser, Path("report.html").resolve(), WIDTH, "light")
             height = browser.execute_script("return document.documentElement.scrollHeight")
             show(browser, Path("report.html").resolve(), WIDTH, "light", height + 1)
             page = Image.open(io.BytesIO(browser.get_screenshot_as_png())).convert("RGB")
-    page.quantize(256, Image.Quantize.FASTOCTREE).save(ROOT / "docs/report.png", optimize=True)
+    page.quantize(256, Image.Quantize.MEDIANCUT).save(ROOT / "docs/report.png", optimize=True)
 
 
 if __name__ == "__main__":

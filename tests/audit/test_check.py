@@ -144,6 +144,24 @@ def test_labels_alone_are_checked_for_groups(tmp_path):
     assert paths_by_kind(result) == {"group-leak": [["p1_a.jpg", "p1_b.jpg"]]}
 
 
+def test_rows_that_name_addresses_are_not_fetched(tmp_path, caplog):
+    source = put(tmp_path / "p", {"a.jpg": 0})
+    (source / "labels.csv").write_text("image,label\na.jpg,x\nhttp://127.0.0.1:1/b.jpg,x\n")
+    assert check(source, allow_urls=True, ignore="rare-class", report=tmp_path / "r.html")["findings"] == []
+    assert "not looked at: 1 image" in caplog.text
+
+
+def test_grouping_duplicates_leaves_no_leak(tmp_path):
+    files = {f"cat/{seed}.jpg": seed for seed in range(12)}
+    source = put(tmp_path / "p", files | {f"cat/{n}b.jpg": ImageOps.mirror(scene(n)) for n in range(12)})
+    datatool.index(source, tmp_path / "index")
+    counts = []
+    for grouping in (False, True):
+        datatool.split(tmp_path / "index", tmp_path / "splits.csv", folds=3, group_duplicates=grouping)
+        counts.append(check(tmp_path / "index", splits=tmp_path / "splits.csv")["counts"])
+    assert counts[0]["leak"] > 0 and counts[1] == {"copies": 12}
+
+
 @pytest.mark.parametrize(
     ("names", "alike"),
     [

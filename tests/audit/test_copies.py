@@ -34,6 +34,7 @@ def turned_by_exif(image):
 CHANGES = {
     "re-encoded": lambda image: encoded(image, quality=25),
     "halved": lambda image: image.reduce(2),
+    "shrunk to an icon": lambda image: image.resize((32, 24)),
     "enlarged": lambda image: ImageOps.scale(image, 4.3),
     "stretched": lambda image: image.resize((150, 150)),
     "brightened": lambda image: ImageEnhance.Brightness(image).enhance(1.25),
@@ -52,6 +53,13 @@ def test_each_near_copy_is_set_with_its_original_and_no_other(tmp_path, pool, ch
     files = {f"{seed}.png": seed for seed in range(10)}
     files |= {f"{seed}b.jpg": CHANGES[change](scene(seed)) for seed in range(5)}
     assert sets_in(put(tmp_path / "p", files), pool) == [[f"{n}.png", f"{n}b.jpg"] for n in range(5)]
+
+
+def test_a_copy_of_a_faint_texture_is_found(tmp_path, pool):
+    grain = np.random.default_rng(0).integers(0, 256, (2, 512, 512), dtype=np.uint8)
+    one, other = map(Image.fromarray, grain)
+    files = {"a.png": one, "b.jpg": one.reduce(2), "c.png": other}
+    assert sets_in(put(tmp_path / "p", files), pool) == [["a.png", "b.jpg"]]
 
 
 def test_the_same_background_does_not_make_a_copy(tmp_path, pool):

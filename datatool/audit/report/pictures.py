@@ -33,7 +33,7 @@ class Gallery:
         self._wanted: dict[Place, None] = {}
 
     def can_draw(self, position: int) -> bool:
-        return self._subject.source is not None and position not in self._survey.unreadable
+        return self._subject.source is not None and bool(self._survey.rows["content"][position])
 
     def sample(self, position: int) -> Tile:
         path, part = self.samples.paths[position], self.samples.given_parts[position]
