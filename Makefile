@@ -10,7 +10,7 @@ demo: $(VENV)/.base
 	$(BIN)/datatool verify build/shapes
 
 test: $(VENV)/.test
-	$(BIN)/pytest -n auto
+	$(BIN)/pytest -n auto --dist loadgroup
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .

@@ -1,5 +1,8 @@
 import os
+import pickle
+from concurrent.futures import Future
 
+import cloudpickle
 import pytest
 
 # Several loaders and clients call out when they are imported or first used.
@@ -16,6 +19,24 @@ os.environ.update(
 pytest.register_assert_rewrite("tests.support")
 
 from tests.support import ROOT, draw_photos  # noqa: E402
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _private_cache(tmp_path_factory):
+    os.environ["DATATOOL_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture
+def in_process(monkeypatch):
+    """Tasks run in the test's own process: for tests of hundreds of runs, and those that watch the work."""
+
+    def submit(pool, function, task):
+        future = Future()
+        function, task = pickle.loads(cloudpickle.dumps((function, task)))
+        future.set_result(function(task))
+        return future
+
+    monkeypatch.setattr("datatool.workers.processes.ProcessPool._submit", submit)
 
 
 @pytest.fixture

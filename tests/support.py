@@ -1,9 +1,12 @@
 """What many tests share: running the command, drawing images, comparing folders."""
 
 import csv
+import itertools
 import json
 import subprocess
 import sys
+import tarfile
+import time
 from pathlib import Path
 
 import numpy as np
@@ -54,3 +57,36 @@ def contents(folder):
 def read_csv(path):
     with open(path, newline="", encoding="utf-8") as file:
         return list(csv.DictReader(file))
+
+
+def read_shards(dataset):
+    """Each sample's members by suffix, by its path, as the standard library reads the manifest's shards."""
+    samples = {}
+    for shard in json.loads((dataset / "manifest.json").read_text())["shards"]:
+        with tarfile.open(dataset / shard["name"]) as tar:
+            for _, members in itertools.groupby(tar, lambda member: member.name.partition(".")[0]):
+                sample = {m.name.partition(".")[2]: tar.extractfile(m).read() for m in members}
+                samples[json.loads(sample["json"])["path"]] = sample
+    return samples
+
+
+def shard_times(dataset):
+    return {path.name: path.stat().st_mtime_ns for path in (dataset / "shards").iterdir()}
+
+
+def parts_of(dataset):
+    return {row["path"]: row["part"] for row in read_csv(dataset / "splits.csv")}
+
+
+def flip_bit(path, offset):
+    data = bytearray(path.read_bytes())
+    data[offset] ^= 1
+    path.write_bytes(data)
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return result

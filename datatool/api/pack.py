@@ -1,13 +1,9 @@
 import os
 from typing import Any
 
-from datatool.cache.options import CacheOptions
-from datatool.core.options import RunOptions, take
-from datatool.images.options import ImageOptions
-from datatool.images.recipe import Recipe
+from datatool.core.options import take
 from datatool.samples.index import read_index
-from datatool.shards.packing import PackOptions, open_packing
-from datatool.shards.placement import ShardOptions
+from datatool.shards.packing import PACK_OPTION_KINDS, PackOptions, open_packing
 from datatool.splits import deal
 from datatool.splits.file import read_splits
 from datatool.splits.options import SplitOptions
@@ -21,12 +17,11 @@ def pack(
 
     Without `splits`, the parts are those that `split` gives with no option.
     """
-    images, shards, cache, run = take(options, ImageOptions, ShardOptions, CacheOptions, RunOptions)
-    pack_options = PackOptions(Recipe.of(images), shards, cache, run)
+    pack_options = PackOptions.of(*take(options, *PACK_OPTION_KINDS))
     samples = read_index(open_folder(index))
     parts = deal(samples, SplitOptions()) if splits is None else read_splits(os.fspath(splits), samples)
     with open_packing(samples, os.fspath(output), pack_options) as packing:
         outcome = packing.build(parts)
-        if not run.dry_run:
+        if not pack_options.run.dry_run:
             packing.commit(outcome)
         return packing.report(outcome)

@@ -1,15 +1,12 @@
 import os
 from typing import Any
 
-from datatool.cache.options import CacheOptions
+from datatool.audit import copy_sets
 from datatool.core.messages import notice, say
-from datatool.core.options import RunOptions, take
-from datatool.images.options import ImageOptions
-from datatool.images.recipe import Recipe
+from datatool.core.options import take
 from datatool.labels import first_rows, read_samples
 from datatool.labels.options import LabelOptions
-from datatool.shards.packing import LOCK, Packing, PackOptions, open_packing
-from datatool.shards.placement import ShardOptions
+from datatool.shards.packing import LOCK, PACK_OPTION_KINDS, Packing, PackOptions, open_packing
 from datatool.splits.lock import Lock, deal_locked, lock_bytes, read_lock
 from datatool.splits.options import LockOptions, SplitOptions
 from datatool.storage import Location, open_parent
@@ -18,15 +15,17 @@ from datatool.storage.owner import contains
 
 def prepare(source: Location | None, output: Location, **options: Any) -> dict[str, Any]:
     """`index`, `split` and `pack` in a row, with a lock file that keeps each sample in its part."""
-    labels, splits, locking, images, shards, cache, run = take(
-        options, LabelOptions, SplitOptions, LockOptions, ImageOptions, ShardOptions, CacheOptions, RunOptions
+    labels, splits, locking, *others = take(
+        options, LabelOptions, SplitOptions, LockOptions, *PACK_OPTION_KINDS
     )
-    pack_options, output = PackOptions(Recipe.of(images), shards, cache, run), os.fspath(output)
+    pack_options, output = PackOptions.of(*others), os.fspath(output)
+    run = pack_options.run
     samples = read_samples(None if source is None else os.fspath(source), labels, run, output)
     with open_packing(samples, output, pack_options) as packing:
         location = locking.lock or packing.folder.where(LOCK)
         lock = _find_lock(location, locking, packing)
-        parts = deal_locked(samples, splits, lock, packing.contents.hashes() if lock else {})
+        copies = copy_sets(samples, packing.pool, packing.contents.source) if splits.group_duplicates else []
+        parts = deal_locked(samples, splits, lock, packing.contents.hashes() if lock else {}, copies)
         outcome = packing.build(parts)
         if run.dry_run:
             return {**packing.report(outcome), "first_rows": first_rows(samples)}

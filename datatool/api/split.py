@@ -1,8 +1,9 @@
 import os
 from typing import Any
 
+from datatool.audit import copy_sets
 from datatool.core.errors import DataError
-from datatool.core.options import take
+from datatool.core.options import RunOptions, take
 from datatool.reading.index import read_index_in
 from datatool.samples.index import OPTIONAL_FILES
 from datatool.splits import balance, deal
@@ -10,19 +11,22 @@ from datatool.splits.file import is_splits_file, splits_csv
 from datatool.splits.options import SplitOptions
 from datatool.storage import Location, open_parent, write_file
 from datatool.storage.owner import kind_of
+from datatool.workers import open_pool
 
 
-def split(
-    index: Location, output: Location, *, dry_run: bool | None = None, **options: Any
-) -> dict[str, Any]:
+def split(index: Location, output: Location, **options: Any) -> dict[str, Any]:
     """Deal the samples of an index into parts, and write them to the CSV file `output`."""
-    [split_options] = take(options, SplitOptions)
+    split_options, run = take(options, SplitOptions, RunOptions)
     _require_free(os.fspath(output))
     samples = read_index_in(index)
-    parts = deal(samples, split_options)
-    if not dry_run:
+    copies = []
+    if split_options.group_duplicates:
+        with open_pool(run) as pool:
+            copies = copy_sets(samples, pool)
+    parts = deal(samples, split_options, copies)
+    if not run.dry_run:
         write_file(output, splits_csv(samples.paths, parts))
-    return {**balance(samples, parts), "dry_run": bool(dry_run)}
+    return {**balance(samples, parts), "dry_run": run.dry_run}
 
 
 def _require_free(output: str) -> None:

@@ -58,6 +58,12 @@ class Contents:
         self.known[path] = content
         self._memo.note(path, self.stamps[path], list(content))
 
+    def expect(self, paths: Iterable[str]) -> None:
+        """In a dry run, count on files that a real run would download."""
+        for path in paths:
+            del self.unreadable[path]
+            self.known[path] = Content(digest(path.encode()), lossy=True)
+
     def survey(self, paths: Iterable[str] | None = None) -> None:
         """Hash those files, or all, that are not known yet."""
         unknown = [p for p in paths or self.stamps if p not in self.known and p not in self.unreadable]

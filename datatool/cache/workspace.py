@@ -8,9 +8,10 @@ from datatool.cache.contents import Contents
 from datatool.cache.outputs import Outputs
 from datatool.core.errors import DataError, Problem, UsageError, plural
 from datatool.core.options import RunOptions
-from datatool.storage import open_folder
+from datatool.storage import is_url, open_folder
 from datatool.storage.folder import Folder, Source
 from datatool.storage.owner import claim, contains, require_free
+from datatool.urls.downloads import Downloads, UrlOptions
 from datatool.workers import Pool, open_pool
 
 
@@ -23,31 +24,50 @@ class Workspace(NamedTuple):
 
 @contextmanager
 def open_workspace(
-    source: Source,
+    source: Source | None,
     paths: Sequence[str],
     output: str,
     kind: str,
     run: RunOptions,
+    urls: UrlOptions | None = None,
     welcome: Collection[str] = (),
 ) -> Iterator[Workspace]:
     """The output is ours alone until the end. A dry run only reads it."""
-    if contains(output, source.location):
+    folder, has_urls = open_folder(output), any(map(is_url, paths))
+    if source is None and not has_urls:
+        raise UsageError(
+            "these are labels alone, with no images", hint="Give the folder of images as SOURCE."
+        )
+    if source and contains(output, source.location):
         raise UsageError(
             f"the output {output} holds the source {source.location}", hint="Give -o another folder."
         )
-    folder = open_folder(output)
     require_free(folder, kind, welcome)
-    with (
-        nullcontext() if run.dry_run else claim(folder, kind, welcome, source.location),
-        open_pool(run) as pool,
-    ):
-        contents = Contents(source, paths, folder, pool)
+    writing = (
+        nullcontext() if run.dry_run else claim(folder, kind, welcome, source.location if source else None)
+    )
+    with writing, open_pool(run) as pool:
+        if source:
+            pool.require_shared(source, paths)
+        if not run.dry_run:
+            pool.require_shared_output(folder)
+        downloads = Downloads(source, folder)
+        missing = downloads.missing(paths)
+        failed = (
+            downloads.download(missing, urls or UrlOptions(), pool) if missing and not run.dry_run else {}
+        )
+        contents = Contents(source if source and not has_urls else downloads, paths, folder, pool)
+        contents.unreadable |= failed
+        if run.dry_run:
+            contents.expect(missing)
         try:
             yield Workspace(folder, contents, Outputs(folder, pool), pool)
         finally:
             if not run.dry_run:
-                with suppress(OSError):  # the memo is not worth hiding the real error for
+                with suppress(OSError, DataError):  # the memo is not worth hiding the real error for
                     contents.save()
+        if has_urls and not run.dry_run:
+            downloads.keep_only(paths)
 
 
 def settle_images(failed: Sequence[Problem], total: int, source: Source, run: RunOptions) -> set[str]:

@@ -5,7 +5,7 @@ import click
 import datatool
 from datatool.cli.options import output
 from datatool.cli.options.images import cache_options, image_options, shard_size
-from datatool.cli.options.running import dry_run, on_error, workers
+from datatool.cli.options.running import dry_run, on_error, private_urls, workers
 from datatool.cli.shell import Result, command
 from datatool.cli.work import print_dataset
 
@@ -19,6 +19,7 @@ from datatool.cli.work import print_dataset
 @image_options
 @shard_size
 @cache_options
+@private_urls
 @workers
 @on_error
 @dry_run

@@ -7,7 +7,7 @@ from datatool.cli.index import print_first_rows
 from datatool.cli.options import output
 from datatool.cli.options.images import cache_options, image_options, shard_size
 from datatool.cli.options.labels import label_options
-from datatool.cli.options.running import dry_run, on_error, workers
+from datatool.cli.options.running import dry_run, on_error, private_urls, workers
 from datatool.cli.options.splits import lock_options, split_options
 from datatool.cli.shell import Result, command
 from datatool.cli.work import print_dataset
@@ -27,6 +27,7 @@ def _show(result: Result) -> None:
 @image_options
 @shard_size
 @cache_options
+@private_urls
 @workers
 @on_error
 @dry_run

@@ -4,7 +4,7 @@ import click
 
 import datatool
 from datatool.cli.options import output
-from datatool.cli.options.running import dry_run
+from datatool.cli.options.running import dry_run, workers
 from datatool.cli.options.splits import split_options
 from datatool.cli.shell import Result, command
 from datatool.cli.tables import print_parts
@@ -20,6 +20,7 @@ def _show(result: Result) -> None:
 @click.argument("index", type=click.Path())
 @output("The splits file to write, with the columns path and part.")
 @split_options
+@workers
 @dry_run
 def split(index: str, output: str, **options: Any) -> Result:
     """Deal an index's samples into balanced parts.

@@ -7,6 +7,7 @@ from itertools import product
 import numpy as np
 from PIL import Image, ImageCms, TiffImagePlugin
 
+from datatool.images import png
 from datatool.images.decode import Picture
 from datatool.images.options import BadImage
 
@@ -60,16 +61,12 @@ def _alpha(image: Image.Image, picture: Picture) -> Image.Image | None:
     if picture.format != "png" or image.mode in ("1", "P", "LA", "RGBA"):
         return image.convert("RGBA").getchannel("A")
     # One colour is clear. PNG names it at the file's depth, which Pillow's pixels may not have.
-    key, depth = np.array(image.info["transparency"]), png_depth(picture)
+    key, depth = np.array(image.info["transparency"]), png.depth(picture.data)
     if depth < 8:
         key = key * 255 // (2**depth - 1)
     elif depth == 16 and image.mode == "RGB":
         key >>= 8
     return Image.fromarray((np.atleast_3d(np.asarray(image)) != key).any(axis=2).astype(np.uint8) * 255)
-
-
-def png_depth(picture: Picture) -> int:
-    return picture.data[24]
 
 
 def _eight_bits(image: Image.Image) -> Image.Image:

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import simplejpeg
 from PIL import Image
 
-from datatool.images.color import is_plain, png_depth, profile_transform
+from datatool.images import png
+from datatool.images.color import is_plain, profile_transform
 from datatool.images.decode import Picture, pillow_format
 from datatool.images.options import BadImage
 from datatool.images.recipe import Recipe
@@ -38,7 +39,7 @@ def _fits(picture: Picture, recipe: Recipe) -> bool:
         and is_plain(picture)
         and picture.orientation == 1
         and getattr(image, "n_frames", 1) == 1
-        and (picture.format != "png" or png_depth(picture) == 8)
+        and (picture.format != "png" or png.depth(picture.data) == 8)
         and profile_transform(picture, image.mode) is None
     )
 

@@ -11,6 +11,7 @@ import simplejpeg
 from PIL import ExifTags, Image
 
 from datatool.core.errors import install_command
+from datatool.images import png
 from datatool.images.options import MAX_PIXELS, BadImage, Size
 from datatool.samples.image_files import format_of
 
@@ -37,6 +38,8 @@ class Picture:
                 raise BadImage(f"claims {width} x {height} pixels, past the limit of {MAX_PIXELS:,}")
             if self.format != "jpeg":
                 self.image.load()  # PNG may keep its EXIF last, and TIFF turns itself upright here
+            if self.format == "png" and not any(_last_row(self.image)) and png.lacks_rows(data):
+                raise BadImage("a PNG that is cut short")
             self.orientation = _orientation(self.image)
 
     @property
@@ -80,8 +83,7 @@ class Picture:
         # Pillow knows Adobe's inverted inks and rare samplings, and passes over harmless oddities.
         self.image.draft(None, (max(1, width // factor), max(1, height // factor)))
         self.image.load()
-        last_row = self.image.crop((0, self.image.height - 1, self.image.width, self.image.height))
-        if warned and set(last_row.tobytes()) == {128}:  # only the first warning is told
+        if warned and set(_last_row(self.image)) == {128}:  # only the first warning is told
             raise BadImage("a JPEG that is cut short or damaged")
         return self.image
 
@@ -110,6 +112,10 @@ def pillow_format(name: str) -> str:
         raise BadImage(f"HEIC needs the heic extra: {install_command('heic')}", lasting=False) from None
     pillow_heif.register_heif_opener(decode_threads=1)
     return "HEIF"
+
+
+def _last_row(image: Image.Image) -> bytes:
+    return image.crop((0, image.height - 1, image.width, image.height)).tobytes()
 
 
 def _orientation(image: Image.Image) -> int:

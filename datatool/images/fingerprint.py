@@ -70,7 +70,7 @@ class _Walk:
                 yield value.__bases__
                 yield {name: _unwrap(part) for name, part in vars(value).items() if _is_written(name, part)}
         else:
-            yield type(value)
+            yield from (type(value), getattr(value, "__wrapped__", None))
             with suppress(Exception):  # what cannot be pickled counts by its type alone
                 state = value.__reduce_ex__(4)
                 yield [list(part) if isinstance(part, Iterator) else part for part in state]

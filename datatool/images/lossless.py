@@ -1,6 +1,7 @@
 """Whether a file's format keeps every pixel, which decides a dataset's default format."""
 
 import io
+import warnings
 from contextlib import suppress
 
 from datatool.samples.image_files import format_of
@@ -14,7 +15,7 @@ def is_lossy(data: bytes) -> bool:
     if format == "tiff":
         from PIL import TiffImagePlugin
 
-        with suppress(Exception):
+        with suppress(Exception), warnings.catch_warnings(action="ignore"):
             return "jpeg" in TiffImagePlugin.TiffImageFile(io.BytesIO(data)).info["compression"]
     return format in ("jpeg", "avif", "heic")
 

@@ -1,16 +1,11 @@
 """Everything that decides the stored bytes of an image, apart from the image: half of the cache key."""
 
-from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, fields
-from importlib import metadata
 from typing import Any
 
+from datatool.core.versions import pixel_versions
 from datatool.images.options import ImageOptions, Size
 from datatool.images.preprocess import Step
-
-PIPELINE = 1  # raise it with any change in this package that changes pixels or bytes
-_LIBRARIES = ("pillow", "pic-scale", "simplejpeg", "pillow-heif")
 
 
 @dataclass(frozen=True)
@@ -45,26 +40,3 @@ class Recipe:
         values["preprocess"] = self.preprocess and self.preprocess.fingerprint
         plain = {name: list(value) if isinstance(value, tuple) else value for name, value in values.items()}
         return {**plain, "versions": pixel_versions()}
-
-
-def pixel_versions() -> dict[str, str]:
-    versions = {"pipeline": str(PIPELINE)}
-    for library in _LIBRARIES:
-        with suppress(metadata.PackageNotFoundError):
-            versions[library] = metadata.version(library)
-    return versions
-
-
-def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> str:
-    """What changed between two `settings` or two `pixel_versions`, in words."""
-
-    def flat(settings: Mapping[str, Any]) -> dict[str, str]:
-        values = {**settings, **settings.get("versions", {}), "versions": None}
-        return {name: str(value) for name, value in values.items() if value is not None}
-
-    before, after = flat(old), flat(new)
-    return ", ".join(
-        f"{name} {before.get(name, 'none')} -> {after.get(name, 'none')}"
-        for name in before | after
-        if before.get(name) != after.get(name)
-    )

@@ -10,7 +10,8 @@ from datatool.core.errors import Problem
 from datatool.core.hashing import digest_value
 from datatool.core.messages import say
 from datatool.core.options import RunOptions
-from datatool.images.recipe import Recipe, differences
+from datatool.core.versions import differences
+from datatool.images.recipe import Recipe
 from datatool.mirror.build import Job, Made, Order, make_file
 from datatool.mirror.commit import commit, our_names, require_ours
 from datatool.mirror.listing import Wanted

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from datatool.cache.outputs import Outputs
+from datatool.core.errors import DataError
 from datatool.core.hashing import digest
 from datatool.samples.index import OPTIONAL_FILES, index_files, rejected_csv
 from datatool.samples.table import Samples, part_order
@@ -42,10 +43,16 @@ def describe(
 
 
 def commit(folder: Folder, manifest: Manifest, files: dict[str, bytes], outputs: Outputs) -> None:
-    outputs.inspect(manifest.shards)  # one that came out as it was is left untouched
-    for shard in manifest.shards:
-        if shard.name not in outputs.whole and folder.renames:
-            folder.move(waiting_name(folder, shard), shard.name)
+    if folder.renames:
+        outputs.inspect(manifest.shards)  # one that came out as it was is left untouched
+        for shard in manifest.shards:
+            if shard.name not in outputs.whole:
+                folder.move(waiting_name(folder, shard), shard.name)
+    elif None in folder.stamps([shard.name for shard in manifest.shards]):
+        raise DataError(
+            f"shards vanished from {folder.location}: another run is writing there too",
+            hint="Let it finish, and run again.",
+        )
     for name, data in files.items():
         folder.update(name, data)
     folder.flush()

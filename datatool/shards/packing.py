@@ -8,10 +8,12 @@ from typing import Any
 
 from datatool.cache.options import CacheOptions
 from datatool.cache.workspace import Workspace, open_workspace, settle_images
-from datatool.core.errors import DataError, Problem, UsageError, plural
+from datatool.core.errors import DataError, Problem, plural
 from datatool.core.messages import progress, say
 from datatool.core.options import RunOptions
-from datatool.images.recipe import Recipe, differences
+from datatool.core.versions import differences
+from datatool.images.options import ImageOptions
+from datatool.images.recipe import Recipe
 from datatool.samples.table import Samples
 from datatool.shards.build import Built, Job, Order, build_shard, try_encoding
 from datatool.shards.commit import commit, describe
@@ -20,6 +22,7 @@ from datatool.shards.plan import Plan, make_plan
 from datatool.shards.stock import Stock, read_former
 from datatool.splits import balance
 from datatool.storage import open_source
+from datatool.urls.downloads import UrlOptions
 from datatool.workers import Crash
 
 LOCK = "splits.lock"
@@ -30,7 +33,16 @@ class PackOptions:
     recipe: Recipe
     shards: ShardOptions
     cache: CacheOptions
+    urls: UrlOptions
     run: RunOptions
+
+    @classmethod
+    def of(cls, images: ImageOptions, *others: Any) -> "PackOptions":
+        """From one object of each of `PACK_OPTION_KINDS`."""
+        return cls(Recipe.of(images), *others)
+
+
+PACK_OPTION_KINDS = (ImageOptions, ShardOptions, CacheOptions, UrlOptions, RunOptions)
 
 
 @dataclass
@@ -47,12 +59,10 @@ class Outcome:
 
 @contextmanager
 def open_packing(samples: Samples, output: str, options: PackOptions) -> Iterator["Packing"]:
-    if samples.source is None:
-        raise UsageError(
-            "these are labels alone, with no images to pack", hint="Give the folder of images as SOURCE."
-        )
-    source = open_source(samples.source)
-    with open_workspace(source, samples.paths, output, "dataset", options.run, [LOCK]) as workspace:
+    source = None if samples.source is None else open_source(samples.source)
+    with open_workspace(
+        source, samples.paths, output, "dataset", options.run, options.urls, [LOCK]
+    ) as workspace:
         yield Packing(samples, workspace, options)
 
 

@@ -2,6 +2,7 @@
 
 import os
 
+from datatool.core.errors import UsageError
 from datatool.storage.folder import Folder, Source
 from datatool.storage.local import LocalFolder
 
@@ -12,8 +13,25 @@ def is_remote(location: Location) -> bool:
     return "://" in os.fspath(location)
 
 
+def is_url(name: str) -> bool:
+    return name[:8].lower().startswith(("http://", "https://"))
+
+
 def open_folder(location: Location) -> Folder:
-    return LocalFolder(os.fspath(location))
+    place = os.fspath(location)
+    if not place:
+        raise UsageError("a path is empty", hint="Is a variable not set?")
+    if not is_remote(place):
+        return LocalFolder(place)
+    if place.startswith("s3://"):
+        from datatool.storage.bucket import BucketFolder
+
+        return BucketFolder(place)
+    if is_url(place):
+        from datatool.storage.web import WebFolder
+
+        return WebFolder(place)
+    raise UsageError(f"datatool cannot open {place.partition('://')[0]}://", hint="Give a path, or s3://.")
 
 
 def open_source(location: Location) -> Source:

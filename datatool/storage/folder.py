@@ -85,9 +85,6 @@ class Folder(Source):
         """Remove a file, if it is there, and the folders that this leaves empty."""
 
     @abstractmethod
-    def touch(self, name: str) -> None: ...
-
-    @abstractmethod
     def flush(self) -> None:
         """Make the names given so far outlast a power cut."""
 

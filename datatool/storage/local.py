@@ -99,7 +99,7 @@ class LocalFolder(Folder):
     def remove(self, name: str) -> None:
         Path(self.path(name)).unlink(missing_ok=True)
         with suppress(OSError):  # the first folder that is not empty ends it
-            while name := os.path.dirname(name):
+            while (name := os.path.dirname(name)) not in ("", _SCRATCH):
                 os.rmdir(self.path(name))
 
     def touch(self, name: str) -> None:
@@ -129,7 +129,8 @@ class LocalFolder(Folder):
             self._clear_scratch()
             yield
         finally:
-            self._clear_scratch()
+            with suppress(OSError):  # the next run clears what is left
+                self._clear_scratch()
             mutex.release()
 
     def _clear_scratch(self) -> None:

@@ -11,7 +11,12 @@ from datatool.storage.folder import PRIVATE, Folder, Source, is_clutter
 
 _MARK = f"{PRIVATE}/owner.json"
 # A CI cache or a copy may leave hidden folders out, so the file written last tells the kind too.
-_LAST_FILES = {"dataset": "manifest.json", "index": "index.json", "mirror": "resized.json"}
+_LAST_FILES = {
+    "dataset": "manifest.json",
+    "index": "index.json",
+    "mirror": "resized.json",
+    "export": "export.json",
+}
 
 
 def kind_of(folder: Folder) -> str | None:

@@ -8,5 +8,9 @@ __all__ = ["Crash", "Pool", "open_pool"]
 
 
 def open_pool(run: RunOptions) -> Pool:
-    """A context manager. No worker starts until there is work."""
+    """A context manager. No local worker starts until there is work."""
+    if run.scheduler:
+        from datatool.workers.cluster import ClusterPool
+
+        return ClusterPool(run.scheduler)
     return ProcessPool(run.jobs)

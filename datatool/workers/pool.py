@@ -4,10 +4,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import islice
-from typing import TYPE_CHECKING, NamedTuple, Self, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
 from datatool.core.errors import DataError
 from datatool.core.messages import notice, progress
+from datatool.storage.folder import Folder, Source
 
 if TYPE_CHECKING:
     from concurrent.futures import Future
@@ -32,7 +33,8 @@ class Pool(ABC):
     def _submit(self, function: Callable[[T], R], task: T) -> "Future[R]": ...
 
     @abstractmethod
-    def _is_death(self, error: BaseException | None) -> bool: ...
+    def _died(self, future: "Future[Any]") -> bool:
+        """Wait for a task, and tell whether its worker died."""
 
     @abstractmethod
     def _recover(self) -> None:
@@ -41,6 +43,12 @@ class Pool(ABC):
     @abstractmethod
     def close(self) -> None:
         """Drop what is still running."""
+
+    def require_shared(self, source: Source, names: Sequence[str]) -> None:  # noqa: B027
+        """Stop unless every worker sees these files. On one machine they all do."""
+
+    def require_shared_output(self, folder: Folder) -> None:  # noqa: B027
+        """Stop unless every worker sees what the driver writes there."""
 
     def __enter__(self) -> Self:
         return self
@@ -63,7 +71,7 @@ class Pool(ABC):
                 return
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 task = running.pop(future)
-                if self._is_death(future.exception()):
+                if self._died(future):
                     suspects.append(task)
                 else:
                     yield task, future.result()
@@ -76,7 +84,7 @@ class Pool(ABC):
         guilty = False
         for task in tasks:
             future = self._submit(function, task)
-            if self._is_death(future.exception()):
+            if self._died(future):
                 guilty = True
                 self._require_health()
                 yield task, Crash()
@@ -88,7 +96,7 @@ class Pool(ABC):
     def _require_health(self) -> None:
         """Workers that cannot even start must not get the images blamed."""
         self._recover()
-        if self._is_death(self._submit(abs, 0).exception()):
+        if self._died(self._submit(abs, 0)):
             raise DataError("the workers die as soon as they start", hint="Check the memory that is free.")
 
     def map(

@@ -52,10 +52,10 @@ class ProcessPool(Pool):
             future.set_exception(error)
         return future
 
-    def _is_death(self, error: BaseException | None) -> bool:
+    def _died(self, future: "Future[Any]") -> bool:
         from joblib.externals.loky.process_executor import TerminatedWorkerError
 
-        return isinstance(error, TerminatedWorkerError)
+        return isinstance(future.exception(), TerminatedWorkerError)
 
     def _recover(self) -> None:
         self.close()

@@ -13,4 +13,7 @@ on_error = click.option(
     type=click.Choice(["fail", "skip"]),
     help="Stop at bad files and rows, or leave them out and list them.  [default: fail]",
 )
+private_urls = click.option(
+    "--allow-private-urls", is_flag=True, help="Also download from private and loopback addresses."
+)
 dry_run = click.option("--dry-run", is_flag=True, help="Show what would be done, and write nothing.")

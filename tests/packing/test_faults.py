@@ -1,0 +1,211 @@
+"""Each fault ends with a clear message, the former dataset whole, and a next run that carries on."""
+
+import errno
+import itertools
+import os
+import resource
+import shutil
+import signal
+import subprocess
+
+import psutil
+import pytest
+
+import datatool
+from tests.support import COMMAND, contents, draw, draw_photos, read_csv, run, run_json, wait_until
+
+# One image is 7 pixels high. The step holds its worker there while the file `hold` exists.
+STEPS = """
+import os, signal, time
+def hold(image):
+    if len(image) == 7:
+        open("reached", "w").write(str(os.getpid()))
+        while os.path.exists("hold"):
+            time.sleep(0.02)
+    return image
+def crash(image):
+    if len(image) == 7:
+        os.kill(os.getpid(), signal.SIGSEGV)
+    return image
+"""
+HELD = ["prepare", "photos", "--preprocess", "steps.py:hold", "-j", "2", "-o", "out"]
+
+
+@pytest.fixture
+def former(photos, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "steps.py").write_text(STEPS)
+    draw(photos / "cat/odd.jpg", size=(7, 7))
+    datatool.prepare(photos, "out", size=8)
+    return contents("out")
+
+
+@pytest.fixture
+def held(former, tmp_path):
+    """A run that has finished some shards, and is in the middle of another."""
+    (tmp_path / "hold").touch()
+    process = subprocess.Popen([*COMMAND, *HELD], stderr=subprocess.PIPE, text=True, start_new_session=True)
+    wait_until(lambda: os.path.exists("reached") and os.path.getsize("reached"))
+    wait_until(lambda: list(tmp_path.glob("out/.datatool/new/*.json")))
+    yield process
+    (tmp_path / "hold").unlink(missing_ok=True)
+    process.kill()
+    process.communicate()
+
+
+def assert_carries_on(former):
+    assert contents("out") == former
+    if os.path.exists("hold"):
+        os.unlink("hold")
+    assert run_json(*HELD)["reused"] > 0
+    run(*HELD, "-o", "clean")
+    assert contents("out") == contents("clean")
+    assert os.listdir("out/.datatool/tmp") == []
+
+
+def test_workers_exit_when_the_parent_is_killed(held, former):
+    def gone(process):
+        try:
+            return process.status() == psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return True
+
+    children = psutil.Process(held.pid).children(recursive=True)
+    held.kill()
+    wait_until(lambda: all(map(gone, children)), seconds=5)
+    assert len(children) >= 2
+    assert_carries_on(former)
+
+
+@pytest.mark.parametrize(
+    ("send", "number"), [(os.killpg, signal.SIGINT), (os.kill, signal.SIGTERM), (os.killpg, signal.SIGTERM)]
+)
+def test_an_interrupted_run_exits_with_130(held, former, send, number):
+    send(held.pid, number)
+    message = held.communicate(timeout=30)[1]
+    assert held.returncode == 130 and "interrupted" in message and "Traceback" not in message
+    assert_carries_on(former)
+
+
+def test_the_work_of_a_killed_worker_is_done_again(held, tmp_path):
+    os.kill(int((tmp_path / "reached").read_text()), signal.SIGKILL)
+    os.unlink("hold")
+    message = held.communicate(timeout=60)[1]
+    assert held.returncode == 0 and "a worker was killed" in message and "Traceback" not in message
+    run(*HELD, "-o", "clean")
+    assert contents("out") == contents("clean")
+
+
+@pytest.mark.parametrize("command", ["prepare", "resize"])
+def test_an_image_that_crashes_its_worker_is_named_and_can_be_skipped(former, command):
+    arguments = [command, "photos", "--preprocess", "steps.py:crash", "-o", "new"]
+    assert "cat/odd.jpg   its worker died" in run(*arguments, code=1).stderr
+    assert run_json(*arguments, "--on-error", "skip")["samples"] == 24
+    assert [row["path"] for row in read_csv("new/rejected.csv")] == ["cat/odd.jpg"]
+
+
+def test_a_source_that_changes_during_the_run_is_named(held, former, photos):
+    draw(photos / "dog/004.jpg", seed=77)
+    os.unlink("hold")
+    message = held.communicate(timeout=60)[1]
+    assert held.returncode == 1 and "changed during the run\n  dog/004.jpg" in message
+    assert_carries_on(former)
+
+
+def test_a_second_run_waits_and_says_so(held):
+    with subprocess.Popen(
+        [*COMMAND, *HELD], stderr=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    ) as second:
+        assert any("another run is writing out; waiting" in line for line in second.stderr)
+        os.unlink("hold")
+        assert "0 encoded, 25 reused" in second.communicate(timeout=60)[0]
+    assert (held.wait(), second.returncode) == (0, 0)
+
+
+def test_a_disk_that_takes_no_more_is_named(former):
+    def small_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, 10_000))
+
+    assert "out: File too large" in run(*HELD, code=1, preexec_fn=small_disk).stderr
+    assert contents("out") == former
+    run(*HELD)
+
+
+def test_an_output_that_cannot_be_written_is_named(former):
+    assert "steps.py" in run(*HELD, "-o", "steps.py/out", code=1).stderr
+
+
+class Killed(BaseException):
+    pass
+
+
+@pytest.mark.parametrize(
+    "fault", [Killed(), OSError(errno.ENOSPC, "No space left on device")], ids=["kill", "full"]
+)
+@pytest.mark.parametrize("function", [datatool.prepare, datatool.resize])
+def test_a_run_stopped_at_each_file_operation_leaves_the_old_or_the_new(
+    tmp_path, monkeypatch, in_process, function, fault
+):
+    source, old, new, out = (
+        draw_photos(tmp_path / "photos", each=4),
+        *(tmp_path / n for n in ("old", "new", "out")),
+    )
+    function(source, old, size=8)
+    (source / "cat/000.jpg").unlink()
+    draw(source / "eel/new.jpg")
+    options = {"size": 12, **({"folds": 2} if function is datatool.prepare else {})}
+    function(source, shutil.copytree(old, new), **options)
+    last = "manifest.json" if function is datatool.prepare else "resized.json"
+    outcomes = set()
+    for stop in itertools.count():
+        shutil.rmtree(out, ignore_errors=True)
+        shutil.copytree(old, out)
+        with monkeypatch.context() as patch:
+            calls = itertools.count()
+            for name in ("replace", "unlink", "rmdir", "fsync", "mkdir"):
+                real = getattr(os, name)
+
+                def operation(*arguments, real=real, calls=calls, stop=stop, **keywords):
+                    if next(calls) >= stop:  # a dead process does not tidy up either
+                        raise fault
+                    return real(*arguments, **keywords)
+
+                patch.setattr(os, name, operation)
+            try:
+                function(source, out, **options)
+                break
+            except type(fault):
+                pass
+        outcomes.add(contents(out)[last])
+        assert function is datatool.resize or datatool.verify(out)["ok"]
+        function(source, out, **options)
+        assert contents(out) == contents(new)
+    assert outcomes == {contents(old)[last], contents(new)[last]}
+
+
+def test_verify_tells_of_what_a_cut_commit_left(former, tmp_path):
+    (tmp_path / "out/splits.csv").write_text("path,part\n")
+    (tmp_path / "out/shards/fold0-00000-0123456789abcdef.tar").touch()
+    message = run("verify", "out").stderr
+    assert "splits.csv" in message and "fold0-00000" in message
+    datatool.prepare("photos", "out", size=8)
+    assert contents("out") == former
+
+
+def test_data_reaches_the_disk_before_the_manifest_names_it(photos, tmp_path, monkeypatch, in_process):
+    synced, unsynced_at_commit = set(), []
+
+    def fsync(descriptor, real=os.fsync):
+        synced.add(os.fstat(descriptor).st_ino)
+        real(descriptor)
+
+    def replace(old, new, real=os.replace):
+        if new.endswith("manifest.json"):
+            paths = [path for path in (tmp_path / "out").rglob("*") if ".datatool" not in path.parts]
+            unsynced_at_commit.append([path for path in paths if path.stat().st_ino not in synced])
+        real(old, new)
+
+    monkeypatch.setattr(os, "fsync", fsync)
+    monkeypatch.setattr(os, "replace", replace)
+    datatool.prepare(photos, tmp_path / "out")
+    assert unsynced_at_commit == [[]]

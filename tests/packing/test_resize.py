@@ -1,0 +1,75 @@
+import pytest
+from PIL import Image
+
+import datatool
+from tests.support import contents, draw, run_json
+
+pytestmark = pytest.mark.usefixtures("in_process")
+
+
+def test_names_and_formats_are_kept(tmp_path):
+    names = [f"a/b/picture.{suffix}" for suffix in ("JPG", "png", "webp", "gif", "bmp", "tif", "ppm", "avif")]
+    for name in names:
+        draw(tmp_path / "in" / name)
+    assert run_json("resize", tmp_path / "in", "--size", 12, "-o", tmp_path / "out")["encoded"] == 8
+    for name in names:
+        with Image.open(tmp_path / "in" / name) as old, Image.open(tmp_path / "out" / name) as new:
+            assert (new.format, new.size) == (old.format, (16, 12))
+
+
+@pytest.mark.parametrize("format", [None, "png"])
+def test_the_output_indexes_as_its_source_did(photos, tmp_path, format):
+    rows = (f"{path.relative_to(photos)},tag{n % 3}" for n, path in enumerate(sorted(photos.glob("*/*"))))
+    (photos / "metadata.csv").write_text("\n".join(["file_name,label", *rows]))
+    (photos / "cat/bad.jpg").touch()
+    datatool.resize(photos, tmp_path / "out", size=8, format=format, on_error="skip")
+    before, after = (datatool.index(folder, dry_run=True) for folder in (photos, tmp_path / "out"))
+    assert before["classes"] == after["classes"] == ["tag0", "tag1", "tag2"]
+    assert before["class_counts"] == after["class_counts"]
+
+
+def test_class_folders_with_a_rejected_file_index_as_before(photos, tmp_path):
+    (photos / "cat/bad.jpg").touch()
+    datatool.resize(photos, tmp_path / "out", size=8, on_error="skip")
+    assert datatool.index(tmp_path / "out", dry_run=True)["classes"] == ["cat", "dog"]
+
+
+def test_only_what_is_not_right_is_redone(photos, tmp_path):
+    out = tmp_path / "out"
+    datatool.resize(photos, out, size=8)
+    kept = (out / "dog/005.jpg").stat().st_mtime_ns
+    assert datatool.resize(photos, out, size=8)["encoded"] == 0
+    draw(photos / "cat/000.jpg", seed=99)
+    (out / "cat/001.jpg").write_bytes(b"damaged")
+    (out / "cat/002.jpg").unlink()
+    (photos / "cat/003.jpg").rename(photos / "dog/moved.jpg")
+    assert datatool.resize(photos, out, size=8)["encoded"] == 3
+    assert (out / "dog/005.jpg").stat().st_mtime_ns == kept
+    datatool.resize(photos, tmp_path / "clean", size=8)
+    assert contents(out) == contents(tmp_path / "clean")
+    assert datatool.resize(photos, out, size=9)["encoded"] == 24
+
+
+def test_only_its_own_outdated_files_are_removed_or_replaced(photos, tmp_path):
+    out = tmp_path / "out"
+    datatool.resize(photos, out, size=8)
+    mine = draw(out / "cat/mine.jpg").read_bytes()
+    (photos / "cat/000.jpg").unlink()
+    assert datatool.resize(photos, out, size=8)["removed"] == 1
+    assert not (out / "cat/000.jpg").exists()
+    draw(photos / "cat/mine.jpg", seed=5)
+    with pytest.raises(datatool.DataError, match=r"cat/mine\.jpg"):
+        datatool.resize(photos, out, size=8)
+    assert (out / "cat/mine.jpg").read_bytes() == mine
+
+
+def test_two_images_that_would_share_a_name_are_refused(photos, tmp_path):
+    draw(photos / "cat/000.png")
+    with pytest.raises(datatool.DataError, match=r"cat/000\.png   would be cat/000\.jpg"):
+        datatool.resize(photos, tmp_path / "out", format="jpeg")
+
+
+def test_mirrors_side_by_side_make_up_a_source(photos, tmp_path):
+    for name in ("cat", "dog"):
+        datatool.resize(photos / name, tmp_path / "small" / name, size=8)
+    assert datatool.index(tmp_path / "small", dry_run=True)["classes"] == ["cat", "dog"]
