@@ -36,7 +36,7 @@ def in_process(monkeypatch):
         future.set_result(function(task))
         return future
 
-    monkeypatch.setattr("datatool.workers.processes.ProcessPool._submit", submit)
+    monkeypatch.setattr("datatool.workers.processes.ProcessPool.submit", submit)
 
 
 @pytest.fixture

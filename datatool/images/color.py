@@ -11,6 +11,8 @@ from datatool.images import png
 from datatool.images.decode import Picture
 from datatool.images.options import BadImage
 
+_FEW = 0.1  # the share of pixels
+
 
 def is_plain(picture: Picture) -> bool:
     """Opaque 8-bit RGB or grey: such pixels may be resized before their profile is applied."""
@@ -25,15 +27,18 @@ def flatten(image: Image.Image, picture: Picture, background: tuple[int, int, in
     image.info.pop("transparency", None)
     if image.mode != "CMYK":
         image = image.convert("L" if image.mode in ("1", "L", "LA") else "RGB")
-    image = to_srgb(image, picture)
+    if transform := profile_transform(picture, image.mode):
+        image = transform.apply(image)
     if alpha is None:
         return image.convert("RGB") if image.mode == "CMYK" else image
     return Image.composite(image.convert("RGB"), Image.new("RGB", image.size, background), alpha)
 
 
-def to_srgb(image: Image.Image, picture: Picture) -> Image.Image:
-    transform = profile_transform(picture, image.mode)
-    return transform.apply(image) if transform else image
+def is_clipped(image: Image.Image) -> bool:
+    """Whether a channel is zero in more than a few pixels that are not black."""
+    counts = image.histogram()
+    zeros = [counts[0], counts[256], counts[512]]
+    return max(zeros) - min(zeros) > _FEW * image.width * image.height
 
 
 def profile_transform(picture: Picture, mode: str) -> ImageCms.ImageCmsTransform | None:

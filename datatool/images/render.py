@@ -1,11 +1,13 @@
 """A picture's finished pixels: resized, upright, and in one colour mode."""
 
+from functools import partial
+
 import numpy as np
 import pic_scale
 from numpy.typing import NDArray
 from PIL import Image
 
-from datatool.images.color import flatten, is_plain, to_srgb
+from datatool.images.color import flatten, is_clipped, is_plain, profile_transform
 from datatool.images.decode import Picture
 from datatool.images.geometry import geometry
 from datatool.images.options import Size
@@ -29,11 +31,15 @@ def render(picture: Picture, recipe: Recipe) -> Pixels:
     scaled, canvas = geometry(picture.size, recipe)
     image, extent = picture.decode(picture.turn(scaled))
     shown = min(scaled[0], canvas[0]), min(scaled[1], canvas[1])
-    if is_plain(picture):
-        image = to_srgb(_resize(image, extent, picture.turn(scaled), picture.turn(shown)), picture)
+    reduce = partial(_resize, extent=extent, scaled=picture.turn(scaled), shown=picture.turn(shown))
+    if not is_plain(picture):
+        image = reduce(flatten(image, picture, recipe.background))
+    elif not (transform := profile_transform(picture, image.mode)):
+        image = reduce(image)
     else:
-        flat = flatten(image, picture, recipe.background)
-        image = _resize(flat, extent, picture.turn(scaled), picture.turn(shown))
+        small = transform.apply(reduce(image))
+        # Colours outside sRGB are clipped, and only then does the order of the two steps show.
+        image = reduce(transform.apply(image)) if is_clipped(small) and small.size != image.size else small
     if picture.orientation in _UPRIGHT:
         image = image.transpose(_UPRIGHT[picture.orientation])
     if image.size != canvas:

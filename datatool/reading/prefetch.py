@@ -1,16 +1,15 @@
 """Making batches ahead of the training loop: in order, and only so far ahead."""
 
-import os
-import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
+from functools import partial
 from itertools import islice
 
 from datatool.core.errors import DataError, Problem
 from datatool.reading.batches import BatchMaker, Made, Request
-from datatool.workers.processes import _WORKER_ENVIRONMENT, ProcessPool, _follow_parent
+from datatool.workers.processes import ProcessPool
 
 
 @contextmanager
@@ -26,8 +25,9 @@ def made_ahead(maker: BatchMaker, requests: Iterator[Request]) -> Iterator[Itera
         finally:
             threads.shutdown(cancel_futures=True)
     else:
-        with closing(_Processes(maker)) as processes:
-            yield _in_order(maker, requests, processes.submit, processes._died)
+        # Each worker gets the dataset once, when it starts. After that only indices go out.
+        with ProcessPool(options.workers, setup=partial(_keep, maker)) as processes:
+            yield _in_order(maker, requests, partial(processes.submit, _make), processes.died)
 
 
 def _in_order(
@@ -52,35 +52,11 @@ def _in_order(
         yield made
 
 
-class _Processes(ProcessPool):
-    """Each worker gets the dataset once, when it starts. After that only indices go out."""
-
-    def __init__(self, maker: BatchMaker) -> None:
-        from joblib.externals import loky
-
-        super().__init__(maker.options.workers)
-        self._latest: Future[Made] | None = None
-        self._executor = loky.ProcessPoolExecutor(
-            self.width, initializer=_start, initargs=(os.getpid(), maker), env=_WORKER_ENVIRONMENT
-        )
-
-    def submit(self, request: Request) -> Future[Made]:
-        self._latest = self._submit(_make, request)
-        return self._latest
-
-    def close(self) -> None:
-        # loky's own thread fails if its workers are killed while a task has yet to be handed to them.
-        while self._latest and not (self._latest.running() or self._latest.done()):
-            time.sleep(0.001)
-        super().close()
-
-
 _maker: BatchMaker  # in a worker process
 
 
-def _start(parent: int, maker: BatchMaker) -> None:
+def _keep(maker: BatchMaker) -> None:
     global _maker
-    _follow_parent(parent)
     _maker = maker
 
 

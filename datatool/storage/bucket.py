@@ -14,7 +14,7 @@ from datatool.storage.folder import PRIVATE, Draft, Folder, Stamp, is_clutter
 from datatool.storage.owner import is_derived
 
 _MOST_LOOKUPS = 8  # past this many names, one listing is quicker than a request each
-_CLIENT = {"connect_timeout": 10, "read_timeout": 60, "retries": {"mode": "standard", "max_attempts": 3}}
+_CLIENT = {"connect_timeout": 10, "read_timeout": 60, "retries": {"mode": "standard", "max_attempts": 4}}
 
 
 class BucketFolder(Folder):

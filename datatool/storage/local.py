@@ -23,14 +23,14 @@ class LocalFolder(Folder):
         self._unflushed: set[str] = set()
 
     def path(self, name: str) -> str:
-        return os.path.join(self.root, name)
+        return os.path.join(self.root, name if name.isascii() else _to_system(name))
 
     def walk(self, skip: str | None = None) -> list[str]:
         skipped = os.path.realpath(skip) if skip else None
         found: list[str] = []
 
         def visit(prefix: str, ancestors: tuple[str, ...]) -> None:
-            real = os.path.realpath(self.path(prefix))
+            real = os.path.realpath(os.path.join(self.root, prefix))
             if real in ancestors or (prefix and real == skipped):  # a link may lead back up
                 return
             entries = list(os.scandir(real if prefix else self.location))
@@ -45,7 +45,7 @@ class LocalFolder(Folder):
                     found.append(prefix + entry.name)
 
         visit("", ())
-        return sorted(found)
+        return sorted(name if name.isascii() else _from_system(name) for name in found)
 
     def stamps(self, names: Sequence[str]) -> list[Stamp | None]:
         return [_stamp(self.path(name)) for name in names]
@@ -79,7 +79,7 @@ class LocalFolder(Folder):
             file.flush()
             os.fsync(file.fileno())
             file.close()
-            self.move(temporary, name)
+            self._rename(temporary, name)
 
         try:
             with open(temporary, "xb", buffering=1 << 20) as file:
@@ -91,9 +91,12 @@ class LocalFolder(Folder):
             Path(temporary).unlink(missing_ok=True)
 
     def move(self, name: str, new_name: str) -> None:
+        self._rename(self.path(name), new_name)
+
+    def _rename(self, path: str, new_name: str) -> None:
         parent = os.path.dirname(self.path(new_name))
         os.makedirs(parent, exist_ok=True)
-        os.replace(self.path(name), self.path(new_name))
+        os.replace(path, self.path(new_name))
         self._unflushed.add(parent)
 
     def remove(self, name: str) -> None:
@@ -136,6 +139,15 @@ class LocalFolder(Folder):
     def _clear_scratch(self) -> None:
         for name in self.names(_SCRATCH):
             Path(self.path(_SCRATCH), name).unlink(missing_ok=True)
+
+
+def _from_system(name: str) -> str:
+    """Names are UTF-8 whatever the locale says, so that a dataset does not depend on it."""
+    return os.fsencode(name).decode(errors="surrogateescape")
+
+
+def _to_system(name: str) -> str:
+    return os.fsdecode(name.encode(errors="surrogateescape"))
 
 
 def _stamp(path: str) -> Stamp | None:

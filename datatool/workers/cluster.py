@@ -47,12 +47,12 @@ class ClusterPool(Pool):
     def width(self) -> int:
         return max(1, sum(self._client.nthreads().values()))
 
-    def _submit(self, function: Callable[[T], R], task: T) -> Future[R]:
+    def submit(self, function: Callable[[T], R], task: T) -> Future[R]:
         with self._connection():
             future: Future[R] = self._executor.submit(_run_checked, _versions(), function, task)
         return future
 
-    def _died(self, future: Future[Any]) -> bool:
+    def died(self, future: Future[Any]) -> bool:
         with self._connection():
             return isinstance(future.exception(), self._dask.KilledWorker)
 

@@ -30,10 +30,10 @@ class Pool(ABC):
         """How many tasks run at once."""
 
     @abstractmethod
-    def _submit(self, function: Callable[[T], R], task: T) -> "Future[R]": ...
+    def submit(self, function: Callable[[T], R], task: T) -> "Future[R]": ...
 
     @abstractmethod
-    def _died(self, future: "Future[Any]") -> bool:
+    def died(self, future: "Future[Any]") -> bool:
         """Wait for a task, and tell whether its worker died."""
 
     @abstractmethod
@@ -66,12 +66,12 @@ class Pool(ABC):
         while True:
             # A short queue keeps the workers fed, and the suspects few.
             for task in islice(waiting, 0 if suspects else 2 * self.width - len(running)):
-                running[self._submit(function, task)] = task
+                running[self.submit(function, task)] = task
             if not (running or suspects):
                 return
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 task = running.pop(future)
-                if self._died(future):
+                if self.died(future):
                     suspects.append(task)
                 else:
                     yield task, future.result()
@@ -83,8 +83,8 @@ class Pool(ABC):
         self._recover()
         guilty = False
         for task in tasks:
-            future = self._submit(function, task)
-            if self._died(future):
+            future = self.submit(function, task)
+            if self.died(future):
                 guilty = True
                 self._require_health()
                 yield task, Crash()
@@ -96,7 +96,7 @@ class Pool(ABC):
     def _require_health(self) -> None:
         """Workers that cannot even start must not get the images blamed."""
         self._recover()
-        if self._died(self._submit(abs, 0)):
+        if self.died(self.submit(abs, 0)):
             raise DataError("the workers die as soon as they start", hint="Check the memory that is free.")
 
     def map(

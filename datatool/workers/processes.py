@@ -25,9 +25,11 @@ _WORKER_ENVIRONMENT = {
 
 
 class ProcessPool(Pool):
-    def __init__(self, jobs: int | None) -> None:
-        self._jobs = jobs
+    def __init__(self, jobs: int | None, setup: Callable[[], None] | None = None) -> None:
+        """`setup` runs once in each worker."""
+        self._jobs, self._setup = jobs, setup
         self._executor: Any = None
+        self._latest: Future[Any] | None = None
 
     @cached_property
     def width(self) -> int:
@@ -35,13 +37,13 @@ class ProcessPool(Pool):
 
         return self._jobs or int(cpu_count())
 
-    def _submit(self, function: Callable[[T], R], task: T) -> "Future[R]":
+    def submit(self, function: Callable[[T], R], task: T) -> "Future[R]":
         # Unlike the standard pool, loky needs no `__main__` guard in the user's script, and sends lambdas.
         from joblib.externals import loky
 
         if self._executor is None:
             self._executor = loky.ProcessPoolExecutor(
-                self.width, initializer=_follow_parent, initargs=(os.getpid(),), env=_WORKER_ENVIRONMENT
+                self.width, initializer=_start, initargs=(os.getpid(), self._setup), env=_WORKER_ENVIRONMENT
             )
         future: Future[R]
         try:
@@ -50,9 +52,10 @@ class ProcessPool(Pool):
         except loky.BrokenProcessPool as error:  # it broke since the last look
             future = loky.Future()
             future.set_exception(error)
+        self._latest = future
         return future
 
-    def _died(self, future: "Future[Any]") -> bool:
+    def died(self, future: "Future[Any]") -> bool:
         from joblib.externals.loky.process_executor import TerminatedWorkerError
 
         return isinstance(future.exception(), TerminatedWorkerError)
@@ -62,6 +65,9 @@ class ProcessPool(Pool):
 
     def close(self) -> None:
         if self._executor is not None:
+            # loky's own thread fails if its workers are killed while a task has yet to be queued for them.
+            while self._latest and not (self._latest.running() or self._latest.done()):
+                time.sleep(0.001)
             self._executor.shutdown(kill_workers=True)
             self._executor = None
 
@@ -79,7 +85,7 @@ def _interrupts_held() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, former)
 
 
-def _follow_parent(parent: int) -> None:
+def _start(parent: int, setup: Callable[[], None] | None) -> None:
     """Leave Ctrl-C to the parent, and exit when the parent is gone."""
 
     def watch() -> None:
@@ -89,3 +95,5 @@ def _follow_parent(parent: int) -> None:
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()
+    if setup:
+        setup()

@@ -53,7 +53,14 @@ def test_regression_targets_and_rejected_rows_pass_through_the_three_steps(photo
 def test_bytes_depend_on_neither_jobs_nor_place_nor_locale(photos, tmp_path):
     draw(photos / "cat" / "märz ü.jpg")
     elsewhere = shutil.copytree(photos, tmp_path / "far" / "away", copy_function=shutil.copyfile)
-    other = {**os.environ, "LC_ALL": "C", "TZ": "Asia/Tokyo", "PYTHONHASHSEED": "5"}
+    other = {
+        **os.environ,
+        "LC_ALL": "C",
+        "PYTHONUTF8": "0",
+        "PYTHONCOERCECLOCALE": "0",
+        "TZ": "Asia/Tokyo",
+        "PYTHONHASHSEED": "5",
+    }
     run("prepare", photos, "--size", 32, "-j", 1, "-o", tmp_path / "a")
     run("prepare", elsewhere.name, "--size", 32, "-j", 2, "-o", "../b", env=other, cwd=elsewhere.parent)
     assert contents(tmp_path / "a") == contents(tmp_path / "b")

@@ -1,0 +1,67 @@
+"""Kills runs at random moments: `python -m tests.kill_runs`. It takes minutes, so it is no test.
+
+Each must leave a dataset that verifies, or none yet, and must resume to the bytes of a clean run.
+"""
+
+import argparse
+import os
+import random
+import shutil
+import signal
+import subprocess
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+
+import datatool
+from tests.support import COMMAND, contents, draw_photos, run
+
+
+def kill_runs(work, runs, rng):
+    source, old, out = draw_photos(work / "photos", each=150), work / "old", work / "out"
+    run("prepare", source, "--size", 24, "-o", old)
+    command = ["prepare", source, "--size", 160, "--folds", 5, "-j", 2, "-o"]
+    start = time.monotonic()
+    run(*command, work / "clean")
+    span = time.monotonic() - start
+    clean, former = contents(work / "clean"), contents(old)["manifest.json"]
+
+    outcomes = Counter()
+    while outcomes.total() < runs:
+        shutil.rmtree(out, ignore_errors=True)
+        if had_dataset := rng.random() < 0.5:
+            shutil.copytree(old, out)
+        process = subprocess.Popen(
+            [*COMMAND, *map(str, command), out, "-q"], stderr=subprocess.DEVNULL, start_new_session=True
+        )
+        if rng.random() < 0.5:
+            time.sleep(rng.uniform(0, span))
+        else:  # chance alone would seldom hit the short commit
+            while process.poll() is None and not any(out.glob("shards/fold*")):
+                time.sleep(0.001)
+            time.sleep(rng.uniform(0, 0.03))
+        if process.poll() is None:
+            rng.choice([os.kill, os.killpg])(process.pid, signal.SIGKILL)
+        if process.wait() == 0:
+            continue
+
+        manifest = contents(out).get("manifest.json")
+        assert manifest in (former if had_dataset else None, clean["manifest.json"])
+        assert manifest is None or datatool.verify(out)["ok"]
+        outcomes[
+            "no dataset yet" if manifest is None else "the old" if manifest == former else "the new"
+        ] += 1
+        run(*command, out)
+        assert contents(out) == clean
+    return outcomes
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=100)
+    parser.add_argument("--seed", type=int, default=0)
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        found = kill_runs(Path(folder), args.runs, random.Random(args.seed))
+    print(f"{found.total()} killed runs resumed to the bytes of a clean run. They had left:", dict(found))
