@@ -5,7 +5,7 @@
 3. the source's other parts, unless `--folds` or `--val` deal them anew
 4. the lock file
 5. the part of the sample's group
-6. the part of a locked file that has the same content
+6. the part of a locked file that has the same content, or had the same path
 7. the method
 """
 

@@ -102,7 +102,8 @@ def lock_bytes(
         Entry(path, hashes.get(path) or (old[known[at]].content if at in known else ""), part)
         for at, (path, part) in enumerate(zip(samples.paths, parts, strict=True))
     ]
-    claimed = set(known.values())
+    # What a file held before it was written over stays too, since that may come back under another name.
+    claimed = {number for at, number in known.items() if old[number].content in ("", entries[at].content)}
     entries += [entry for number, entry in enumerate(old) if number not in claimed]
     entries.sort(key=lambda entry: entry.path)  # of two with one path, the later owner stays first
     noted = json.dumps(_noted(options), ensure_ascii=False)

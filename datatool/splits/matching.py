@@ -13,7 +13,7 @@ class Entry(NamedTuple):
 def match(
     paths: Sequence[str], hashes: Mapping[str, str], entries: Sequence[Entry]
 ) -> tuple[dict[int, int], dict[int, str]]:
-    """By position: the number of a sample's entry or, for a new copy of a locked file, that file's part.
+    """By position: the number of a sample's entry or, for a copy or an edit of a locked file, its part.
 
     Content counts before the path, since it is content that must not pass from test into training.
     """
@@ -43,5 +43,8 @@ def match(
     unknown = pair(unknown, lambda path, content: content)
     part_of = {entry.content: entry.part for entry in reversed(entries)} if unknown else {}
     twins = {at: part_of[contents[at]] for at in unknown if contents[at] in part_of}
-    pair([at for at in range(len(paths)) if at not in known and at not in twins], lambda path, content: path)
-    return known, twins
+    unknown = [at for at in range(len(paths)) if at not in known and at not in twins]
+    unknown = pair(unknown, lambda path, content: path)
+    # A file may be edited while its original is put aside under another name, which then has the entry.
+    part_at = {entry.path: entry.part for entry in reversed(entries)} if unknown else {}
+    return known, twins | {at: part_at[paths[at]] for at in unknown if paths[at] in part_at}

@@ -68,7 +68,9 @@ def test_no_photo_changes_part_whatever_happens_to_the_files(seed, prepare):
             assert part_of.setdefault(files[path], part) == part
         one, other = draw.sample(sorted(files), 2)
         fresh = f"{draw.choice(['cat', 'dog'])}/new{step}.jpg"
-        match draw.choice(["add", "remove", "return", "move", "swap", "copy", "overwrite", "edit"]):
+        match draw.choice(
+            ["add", "remove", "return", "move", "swap", "copy", "overwrite", "edit", "back up"]
+        ):
             case "add":
                 files[fresh] = fresh
             case "remove":
@@ -84,9 +86,29 @@ def test_no_photo_changes_part_whatever_happens_to_the_files(seed, prepare):
             case "overwrite":
                 away.append(files[one])
                 files[one] = files[other]
-            case "edit" if [*files.values(), *away].count(files[one]) == 1:
+            case "edit":
+                away.append(files[one])
                 part_of[fresh] = part_of[files[one]]
                 files[one] = fresh
+            case "back up":
+                files[f"{fresh}.orig"] = files[one]
+                part_of[fresh] = part_of[files[one]]
+                files[one] = fresh
+
+
+def test_an_edited_file_and_its_original_share_a_part(prepare):
+    before = list(prepare(FILES, val=0.2, test=0.3).values())
+    edited = {path: f"cropped {content}" for path, content in FILES.items()}
+    originals = {f"old/{path}": content for path, content in FILES.items()}
+    assert list(prepare(edited | originals, val=0.2, test=0.3).values()) == before * 2
+
+
+def test_a_file_that_was_written_over_has_its_part_when_it_comes_back(prepare):
+    before = list(prepare(FILES, val=0.2, test=0.3).values())
+    others = {path: f"other {content}" for path, content in FILES.items()}
+    prepare(others, val=0.2, test=0.3)
+    returned = {f"old/{path}": content for path, content in FILES.items()}
+    assert list(prepare(others | returned, val=0.2, test=0.3).values()) == before * 2
 
 
 def test_renumbered_files_are_known_by_content_and_the_lost_one_stays_in_the_lock(prepare):
