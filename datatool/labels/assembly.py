@@ -139,7 +139,8 @@ def _number(labels: Labels, rows: list[int], where: str) -> tuple[list[str], lis
 
 
 def _notice_lookalikes(classes: list[str]) -> None:
-    looks = Counter(look_of(name) for name in classes if len(name) > 1)  # A and a are two letters
+    # A and a are two letters.
+    looks = Counter(look_of(name) for name in classes if len(name) > 1 or name.isdecimal())
     if alike := [Problem(name) for name in classes if looks[look_of(name)] > 1]:
         notice(
             "some classes differ only in letter case or the like. --classes with one spelling joins them",

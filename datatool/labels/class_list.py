@@ -17,11 +17,13 @@ _NUMBERED = re.compile(r"([0-9]{1,9})(?:[,:;]\s*|\s+)(.+)")
 
 def class_name(text: str) -> str:
     """One spelling for names that look the same."""
-    return unicodedata.normalize("NFC", text).replace("\xa0", " ").strip("\0").strip()
+    return unicodedata.normalize("NFC", text).replace("\xa0", " ").strip("\0\u200b\ufeff").strip()
 
 
 def look_of(name: str) -> str:
     """What is left of a name without slips of typing: `Brown_bear.` looks like `brown bear`."""
+    if WHOLE.fullmatch(name):
+        return str(int(name))
     return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").rstrip(".").split())
 
 

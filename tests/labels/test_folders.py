@@ -162,3 +162,32 @@ def test_a_source_without_images_is_an_error(source, tmp_path):
 )
 def test_folders_that_are_hardly_classes_are_a_question(source, images):
     assert "--class-folders" in refusal(source(images))
+
+
+def test_a_second_copy_of_the_classes_is_not_a_class(source):
+    folder = source("cells/sick/1.jpg cells/well/2.jpg cells/cells/sick/1.jpg cells/cells/well/2.jpg")
+    assert "Give cells/cells as the source" in refusal(folder)
+    assert read(folder / "cells/cells").classes == ["sick", "well"]
+
+
+@pytest.mark.parametrize(
+    ("images", "masks", "classes"),
+    [
+        ("images/1.jpg", "masks/1.png", []),
+        ("train/images/1.jpg val/images/2.jpg", "train/labels/1.png val/labels/2.png", []),
+        ("sick/images/1.jpg well/images/2.jpg", "sick/masks/1.png well/masks/2.png", ["sick", "well"]),
+        ("masks/1.jpg no_masks/2.jpg", "", ["masks", "no_masks"]),
+    ],
+)
+def test_masks_beside_images_are_neither_class_nor_sample(source, caplog, images, masks, classes):
+    folder = source(f"{images} {masks}")
+    samples = read(folder)
+    assert (samples.paths, samples.unlisted, samples.classes) == (images.split(), masks.split(), classes)
+    assert all(mask in caplog.text for mask in masks.split())
+    assert read(folder, task="unlabelled").unlisted == []
+
+
+def test_numbers_with_and_without_zeros_can_be_joined(source, table, caplog):
+    folder = source("train/0/a.jpg train/1/b.jpg test/000/c.jpg test/001/d.jpg")
+    assert len(read(folder).classes) == 4 and "--classes" in caplog.text
+    assert read(folder, classes=table("0\n1\n", "classes.txt")).labels == [(0,), (1,), (0,), (1,)]

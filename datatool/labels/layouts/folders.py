@@ -1,6 +1,7 @@
 """A folder a class, with or without parts above them, or no labels at all."""
 
 import posixpath
+import re
 from collections import Counter
 from collections.abc import Iterable
 
@@ -10,6 +11,10 @@ from datatool.labels.job import Job
 from datatool.labels.listing import Labels, Listing
 from datatool.labels.parts import part_named, parts_among, says_nothing
 
+_IMAGES = re.compile(r"(jpeg)?images?|imgs?", re.IGNORECASE)
+_MASKS = re.compile(
+    r"(.*[ _-])?masks|mask|labels|annotations?|segmentations?|ground[ _-]?truth|gt", re.IGNORECASE
+)
 _PART_OR_CLASS = (
     "Pass --part train=FOLDER --part test=FOLDER if they are parts, or --class-folders if they are classes."
 )
@@ -36,6 +41,15 @@ class _Tree:
     def only_child(self, folder: str) -> str | None:
         names = self.children(folder)
         return names[0] if len(names) == 1 and self.loose[folder] * 10 <= self.held[folder] else None
+
+    def masks(self) -> list[str]:
+        """Folders such as `masks` beside `images`, which hold pictures about the samples."""
+        return [
+            f"{parent}{name}/"
+            for parent, names in self._children.items()
+            if any(map(_IMAGES.fullmatch, names))
+            for name in filter(_MASKS.fullmatch, names)
+        ]
 
 
 def read(job: Job) -> Listing:
@@ -79,6 +93,9 @@ def classes_by_folder(job: Job) -> dict[str, tuple[str, ...]]:
 def _meanings(job: Job) -> dict[str, tuple[tuple[str, ...], str]]:
     """The labels and the part of the images right in each folder. Those of other folders are left out."""
     options, tree = job.options, _Tree(job.images)
+    if not (options.class_folders or options.task == "unlabelled"):
+        masks = tuple(folder for folder in tree.masks() if folder not in options.part_folders)
+        tree = _Tree(path for path in job.images if not path.startswith(masks)) if masks else tree
     top = ""
     while (name := tree.only_child(top)) and _wraps(tree, top, name, options.class_folders):
         top += f"{name}/"
@@ -125,6 +142,8 @@ def _require_classes(tree: _Tree, folder: str, part: str) -> None:
         trouble, way = "is a part with parts of its own", "Give it as the source"
     elif says_nothing(largest) and len(tree.children(f"{folder}{largest}/")) > 1:
         trouble, way = f"seems to have its classes in {largest}", f"Give {folder}{largest} as the source"
+    elif copy := next((name for name in names if _holds_the_others(tree, folder, name)), None):
+        trouble, way = f"has its classes again in {copy}", f"Give {folder}{copy} as the source"
     else:
         return
     raise DataError(
@@ -132,6 +151,12 @@ def _require_classes(tree: _Tree, folder: str, part: str) -> None:
         [Problem(folder + name) for name in names],
         f"{way}, or pass --class-folders if these folders are the classes.",
     )
+
+
+def _holds_the_others(tree: _Tree, parent: str, name: str) -> bool:
+    """Whether a folder is a second copy of those beside it, as in an archive that was packed twice."""
+    inner = tree.children(f"{parent}{name}/")
+    return len(inner) > 1 and all(f"{parent}{other}/" in tree.held for other in inner) and name not in inner
 
 
 def _wraps(tree: _Tree, parent: str, name: str, class_folders: bool) -> bool:
