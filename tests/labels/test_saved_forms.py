@@ -191,3 +191,14 @@ def test_spaces_in_a_lone_column_divide_nothing(table):
     assert read(labels=table("File Name\nbig cat.jpg\nbig dog.jpg\n")).paths == ["big cat.jpg", "big dog.jpg"]
     assert read(labels=table("a, b.jpg\nc.jpg\nd.jpg\n")).paths == ["a, b.jpg", "c.jpg", "d.jpg"]
     assert labels(read(labels=table("a.jpg 1\nb.jpg 0\n"))) == {"a.jpg": ["1"], "b.jpg": ["0"]}
+
+
+@pytest.mark.parametrize(
+    "images", [[b"a.jpg", b"b.jpg"], [{"bytes": b"\xff\xd8", "path": path} for path in ("a.jpg", "b.jpg")]]
+)
+def test_parquet_may_hold_text_as_bytes_and_paths_beside_images(tmp_path, images):
+    pytest.importorskip("pyarrow")
+    frame = pd.DataFrame({"image": images, "label": ["bär".encode(), b"cat"], "thumb": [b"\xff\xd8"] * 2})
+    frame.to_parquet(tmp_path / "labels.parquet")
+    samples = read(labels=tmp_path / "labels.parquet")
+    assert (labels(samples), samples.columns) == ({"a.jpg": ["bär"], "b.jpg": ["cat"]}, {"thumb": ["", ""]})

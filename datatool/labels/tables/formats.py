@@ -8,6 +8,7 @@ import re
 import zipfile
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain, islice
 from typing import Any
 
@@ -161,6 +162,11 @@ def cell_text(value: Any) -> str:
     """A typed value as a CSV would hold it."""
     if hasattr(value, "tolist"):
         value = value.tolist()
+    if isinstance(value, dict) and value.keys() == {"bytes", "path"}:  # an image, as Hugging Face keeps it
+        value = value["path"]
+    if isinstance(value, bytes):  # some writers of Parquet do not mark their text; an image is left out
+        with suppress(UnicodeError):
+            value = value.decode()
     if value is None or isinstance(value, bytes) or (isinstance(value, float) and math.isnan(value)):
         return ""
     text = (
