@@ -185,3 +185,42 @@ def test_one_spoiled_nhot_line_is_a_bad_row_and_turns_no_other_into_ids(table, s
     )
     assert labels(samples) == {"a.jpg": ["2"], "c.jpg": ["0"]}
     assert [problem.path for problem in samples.rejected] == ["b.jpg"]
+
+
+@pytest.mark.parametrize("sign", ",;|")
+def test_unlabelled_lines_may_have_a_separator_in_their_paths(source, sign):
+    names = [f"a{sign}1.jpg", f"b{sign}2.jpg"]
+    folder = source(["c.jpg", *names], {"train_list.txt": "c.jpg 0\n", "test_list.txt": "\n".join(names)})
+    for samples in (read(folder), read(labels=folder)):
+        assert labels(samples) == {names[0]: [], names[1]: [], "c.jpg": ["0"]}
+
+
+def test_the_images_show_that_such_lines_are_two_cells(source):
+    folder = source("1.jpg 2.jpg", {"train_list.txt": "cat,1.jpg\ndog,2.jpg\n"})
+    assert labels(read(folder)) == {"1.jpg": ["cat"], "2.jpg": ["dog"]}
+
+
+def test_a_web_address_in_a_list_may_hold_a_space(table):
+    host = "http://127.0.0.1:9"
+    file = table(f"{host}/a b.jpg\n{host}/c d.jpg?v=2\n{host}/e f.jpg?v=2 1\n{host}/g 0\n", "list.txt")
+    assert labels(read(labels=file, allow_urls=True)) == {
+        f"{host}/a b.jpg": [],
+        f"{host}/c d.jpg?v=2": [],
+        f"{host}/e f.jpg?v=2": ["1"],
+        f"{host}/g": ["0"],
+    }
+
+
+def test_a_table_that_corrects_a_class_folder_is_not_passed_over(source):
+    rows = "file,label\n1.jpg,cat\n2.jpg,dog\n3.jpg,{}\n"
+    folder = source("cat/1.jpg dog/2.jpg dog/3.jpg", {"info.csv": rows.format("Dog")})
+    assert labels(read(folder))["dog/3.jpg"] == ["dog"]
+    source(files={"info.csv": rows.format("cat")})
+    assert "--labels" in refusal(folder) and "--class-folders" in refusal(folder)
+
+
+@pytest.mark.parametrize("name", ["grades.xls", "grades.ods", "imagelabels.mat"])
+def test_labels_in_a_form_that_is_not_read_never_give_an_unlabelled_set(source, name):
+    folder = source("1.jpg 2.jpg", {name: b"\xd0\xcf"})
+    assert name in refusal(folder) and "--task unlabelled" in refusal(folder)
+    assert "CSV" in refusal(folder, labels=folder / name)

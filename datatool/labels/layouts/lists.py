@@ -21,7 +21,6 @@ from datatool.labels.tables.names import is_known
 from datatool.labels.tables.numbers import NUMBER
 from datatool.samples.image_files import IMAGE_SUFFIXES
 from datatool.samples.table import part_order
-from datatool.storage import is_url
 
 LIST_SUFFIXES = (".txt", ".lst", ".list")
 _NAME_LISTS = (
@@ -74,14 +73,27 @@ def is_list(file: LabelFile, job: Job) -> bool:
     if sign is None or file.suffix not in LIST_SUFFIXES:
         return sign is None and (labelled or file.suffix in LIST_SUFFIXES)
     if all(looks_like_image(name) and all(map(NUMBER.fullmatch, rest)) for name, rest in fields):
-        return any(rest or sign not in name for name, rest in fields)  # `cat,1.jpg` in each line is a table
+        if any(rest or sign not in name for name, rest in fields):
+            return True
+        # Each line is like `cat,1.jpg`: two cells, unless the images or the file's name show a path.
+        return bool(job.share_of_images(lines)) if job.images else file.stem.lower().endswith("_list")
     rows = [line.split(sign) for line in lines]
     if is_known(rows[0][0]) or any(sum(map(is_known, cells)) > 1 for cells in rows):
         return False  # it has a header
     if sign == "\t":
+        if _starts_with_names(rows):
+            return False
         _, *rest = rows[-1]
         return all(map(NUMBER.fullmatch, rest)) or (len(rest) == 1 and not looks_like_image(rest[0]))
     return labelled or sum(sign not in name for name, _ in fields) * 2 > len(lines)
+
+
+def _starts_with_names(rows: list[list[str]]) -> bool:
+    """Whether plain words, in any language, stand above rows that name images or numbers."""
+    first, *rest = (
+        [looks_like_image(cell) or bool(re.search("[0-9]", cell)) for cell in row] for row in rows
+    )
+    return len(first) > 1 and not any(first) and bool(rest) and all(row[0] for row in rest)
 
 
 def split_line(line: str) -> tuple[str, tuple[str, ...]]:
@@ -90,7 +102,7 @@ def split_line(line: str) -> tuple[str, tuple[str, ...]]:
         name, rest = match[1], match[2].strip()
     elif "\t" in line:
         name, _, rest = line.rpartition("\t")
-    elif " " in line and (is_url(line) or not looks_like_image(line)):
+    elif " " in line and not looks_like_image(line.rpartition(" ")[2].partition("?")[0]):
         name, _, rest = line.rpartition(" ")
     else:
         name, rest = line, ""

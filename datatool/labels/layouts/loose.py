@@ -1,12 +1,14 @@
 """Label files with names of the user's own: what each is, and whether one in the source is meant."""
 
+from functools import cache
+
 from datatool.core.errors import DataError, Error, Problem, UsageError
 from datatool.labels.files import LabelFile, Shelf
 from datatool.labels.job import Job
 from datatool.labels.layouts import arrays, folders, lists, mxnet, table
 from datatool.labels.listing import Listing
 from datatool.labels.parts import part_named, parts_among
-from datatool.labels.tables.loading import TABLE_SUFFIXES, read_table
+from datatool.labels.tables.loading import TABLE_SUFFIXES, UNREAD_TABLES, read_table
 from datatool.samples.table import part_order
 
 Columns = list[list[str]]
@@ -24,7 +26,9 @@ def read(shelves: list[Shelf], job: Job) -> Listing | None:
     classes = {name.casefold() for names in by_folder.values() for name in names}
     if len(classes) > 1 and not (job.options.label_column or job.options.path_column):
         # Folders such as images_001 are no classes, which shows in a table that does not know them.
-        other_labels = [file for file in naming if len(cells[file]) > 1 and not _holds(cells[file], classes)]
+        other_labels = [
+            file for file in naming if len(cells[file]) > 1 and not _repeats(cells[file], by_folder, job)
+        ]
         has_parts = any(map(part_named, next(iter(by_folder)).split("/")[:-2]))
         doubtful = other_labels or [
             file for file in naming if not has_parts and _gives_parts(file, cells[file])
@@ -38,7 +42,7 @@ def read(shelves: list[Shelf], job: Job) -> Listing | None:
             for file in files
             if file.suffix != ".txt" or "label" in file.stem.lower() or part_named(file.stem)
         ]
-        trouble, way = "a file that could be labels, but does not name its images", "--task unlabelled"
+        trouble, way = "a file that could be labels, but is not seen to name its images", "--task unlabelled"
     if not doubtful:
         return None
     where = (
@@ -69,7 +73,7 @@ def candidates(shelf: Shelf) -> list[LabelFile]:
     """The files of a folder that could be labels."""
     texts = [file for file in shelf.ending(".txt") if not file.stem.lower().startswith("readme")]
     texts += [file for file in shelf.ending(".json") if "label" in file.stem.lower()]
-    files = shelf.ending(*TABLE_SUFFIXES, ".lst", ".npy") + texts
+    files = shelf.ending(*TABLE_SUFFIXES, *UNREAD_TABLES, ".lst", ".npy") + texts
     if len(files) > 20:  # so many are about single images
         files = [file for file in files if file.suffix in TABLE_SUFFIXES or "label" in file.stem.lower()][:20]
     return [file for file in files if "submission" not in file.stem.lower()]
@@ -125,8 +129,24 @@ def _names_images(cells: list[str], job: Job) -> bool:
     return job.share_of_images(cells) * len(cells) * 4 > min(len(cells), len(job.images))
 
 
-def _holds(columns: Columns, classes: set[str]) -> bool:
-    return any(len(classes & set(map(str.casefold, cells))) * 2 > len(classes) for cells in columns)
+def _repeats(columns: Columns, by_folder: dict[str, tuple[str, ...]], job: Job) -> bool:
+    """Whether a column holds the folders' classes, and puts no image in another of them."""
+    classes = {name.casefold() for (name,) in by_folder.values()}
+
+    @cache
+    def lies_in(name: str) -> str:
+        found = job.lookup.candidates(name)
+        return "".join(by_folder.get(found[0].path, ())).casefold() if len(found) == 1 else ""
+
+    def differs(name: str, label: str) -> bool:
+        return label in classes and lies_in(name) not in ("", label)
+
+    names = max(columns, key=job.share_of_images)
+    folded = ([cell.casefold() for cell in cells] for cells in columns)
+    return any(
+        len(classes.intersection(cells)) * 2 > len(classes) and not any(map(differs, names, cells))
+        for cells in folded
+    )
 
 
 def _gives_parts(file: LabelFile, columns: Columns) -> bool:

@@ -18,11 +18,12 @@ from datatool.labels.tables.header import find_header, has_spaced_header, known_
 from datatool.labels.tables.names import PATH, called
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".xlsx", ".xlsm", ".parquet")
+UNREAD_TABLES = (".xls", ".ods", ".numbers", ".mat")
 _HEAD = 60  # the rows among which the header is looked for
 
 
 def read_table(file: LabelFile, job: Job) -> Table:
-    if file.suffix in (".xls", ".ods", ".numbers", ".mat", ".pkl", ".pickle", ".h5", ".xml", ".zip", ".gz"):
+    if file.suffix in (*UNREAD_TABLES, ".pkl", ".pickle", ".h5", ".xml", ".zip", ".gz"):
         raise DataError(
             f"{file.where}: {file.suffix} files are not read", hint="Save the labels as CSV or xlsx."
         )
