@@ -16,6 +16,8 @@ from datatool.labels.matching import NO_IMAGE
 from datatool.samples.index import OWN_COLUMNS
 from datatool.samples.table import Samples
 
+_LIKE_BLANKS = ("na", "n/a", "nan", "null", "-", "?")
+
 
 def assemble(listing: Listing, paths: list[str], job: Job, run: RunOptions) -> Samples:
     """Reject what cannot be used, all at once, and number the classes of the rest."""
@@ -146,7 +148,7 @@ def _notice_lookalikes(classes: list[str]) -> None:
             "some classes differ only in letter case or the like. --classes with one spelling joins them",
             alike,
         )
-    if blanks := [Problem(name) for name in classes if name.lower() in ("na", "n/a", "nan", "null")]:
+    if blanks := [Problem(name) for name in classes if name.lower() in _LIKE_BLANKS]:
         notice("this is taken as a class. If it stands for no label, leave its cells empty", blanks)
 
 

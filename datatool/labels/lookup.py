@@ -2,10 +2,11 @@
 
 import posixpath
 import unicodedata
+from functools import cached_property
 from typing import NamedTuple
 
 from datatool.samples.image_files import IMAGE_SUFFIXES
-from datatool.storage import is_url as is_url
+from datatool.storage import is_url
 
 
 class Candidate(NamedTuple):
@@ -29,6 +30,10 @@ def split_suffix(name: str) -> tuple[str, str]:
     return name, ""
 
 
+def is_padded(name: str) -> bool:
+    return len(name) > 1 and name[0] == "0" and name.isdecimal()
+
+
 def _key(name: str) -> tuple[str, ...]:
     """A name's steps, without what file systems and typing change."""
     stem = unicodedata.normalize("NFC", split_suffix(name)[0]).casefold().replace("\xa0", " ")
@@ -45,12 +50,21 @@ class Lookup:
 
     def candidates(self, name: str) -> list[Candidate]:
         key = _key(tidy(name))
+        if key[-1].isdecimal() and not is_padded(key[-1]):
+            key = (*key[:-1], key[-1].zfill(self._digits))
         if paths := self._ending_in(key):
             return [Candidate(path, path[: -len("/".join(path.split("/")[-len(key) :]))]) for path in paths]
         for steps in range(min(len(key) - 1, self._deepest), 0, -1):
             if paths := [path for path in self._ending_in(key[-steps:]) if path.count("/") < steps]:
                 return [Candidate(path, "../") for path in paths]
         return []
+
+    @cached_property
+    def _digits(self) -> int:
+        """The length to which all numbered images are padded, or 0. A spreadsheet saves `007` as `7`."""
+        stems = (split_suffix(path.rpartition("/")[2])[0].strip() for path in self.images)
+        lengths = {len(stem) for stem in stems if stem.isdecimal()}
+        return lengths.pop() if len(lengths) == 1 else 0
 
     def _ending_in(self, key: tuple[str, ...]) -> list[str]:
         steps = len(key)

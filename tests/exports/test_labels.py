@@ -201,3 +201,8 @@ def test_any_samples_read_back_as_they_were(to, tmp_path):
     for seed in range(60):
         samples = draw_samples(random.Random(seed), to)
         assert essence(read_back(export(samples, to, tmp_path), tmp_path)) == essence(samples), seed
+
+
+def test_the_parts_of_a_csv_win_over_a_column_that_came_along(tmp_path):
+    samples = replace(PETS, columns={"is_test": ["1", "0", "0"]})
+    assert essence(read_back(export(samples, "csv", tmp_path), tmp_path)) == essence(samples)

@@ -198,3 +198,14 @@ def test_a_full_path_through_a_linked_folder_lies_within_the_source(source, tabl
     folder = source("a.jpg")
     (folder / "more").symlink_to(lay(tmp_path / "disk", "b.jpg"))
     assert read(folder, labels=table(f"id,label\n{folder}/more/b.jpg,cat\n")).paths == ["more/b.jpg"]
+
+
+def test_ids_that_lost_their_zeros_find_images_that_are_all_padded(source, table):
+    folder, file = source("001.jpg 012.jpg 120.jpg"), table("id,label\n12,0\n1,1\n120,1\n")
+    assert labels(read(folder, labels=file)) == {"001.jpg": ["1"], "012.jpg": ["0"], "120.jpg": ["1"]}
+    assert "2 of 3 rows" in refusal(source("5.jpg"), labels=file)
+
+
+def test_ids_with_their_zeros_win_over_a_row_counter(source):
+    folder = source("001.jpg 002.jpg", {"labels.csv": "id,code,label\n1,002,cat\n2,001,dog\n"})
+    assert labels(read(folder)) == {"001.jpg": ["dog"], "002.jpg": ["cat"]}

@@ -251,3 +251,56 @@ def test_a_few_rows_show_tags_where_one_cell_lies_within_another(table):
         "image,labels\na,haze primary\nb,agriculture clear primary water\nc,clear primary\nd,cloudy\n"
     )
     assert "--label-separator space" in refusal(labels=file)
+
+
+def test_na_among_whole_numbers_is_a_class_only_where_it_is_listed(table):
+    file = table("id,label\na,1.0\nb,NA\nc,2\nd,nan\n")
+    assert labels(read(labels=file))["b"] == []
+    samples = read(labels=file, classes=table("1\n2\nNA\n", "classes.txt"))
+    assert labels(samples) == {"a": ["1"], "b": ["NA"], "c": ["2"], "d": []}
+
+
+@pytest.mark.parametrize("cells", [("12%", "7.5%"), ("$3.50", "$12"), ("4 €", "12 €"), ("a.png", "b.png")])
+def test_shares_prices_and_masks_are_not_taken_for_classes(table, cells):
+    file = table("image,value\na.jpg,{}\nb.jpg,{}\n".format(*cells))
+    assert "--task single" in refusal(labels=file)
+    assert read(labels=file, task="single").classes == sorted(cells)
+
+
+@pytest.mark.parametrize(("yes", "no"), [("WAHR", "FALSCH"), ("VRAI", "FAUX"), ("ИСТИНА", "ЛОЖЬ")])
+def test_true_and_false_come_in_the_language_of_the_spreadsheet(table, yes, no):
+    file = table(f"image;cat;dog\na;{yes};{no}\nb;{yes};{yes}\n")
+    assert labels(read(labels=file)) == {"a": ["cat"], "b": ["cat", "dog"]}
+
+
+@pytest.mark.parametrize(("column", "part"), [("is_test", "test"), ("is_val", "val"), ("isValid", "val")])
+def test_a_column_may_mark_one_part(table, column, part):
+    assert read(labels=table(f"image,label,{column}\na,cat,0\nb,dog,1\n")).given_parts == ["train", part]
+
+
+def test_a_count_above_the_header_is_not_the_image_of_that_number(source):
+    folder = source("1.jpg 2.jpg", {"list_attr.txt": "2\nBald Young\n1.jpg -1  1\n2.jpg  1  1\n"})
+    assert labels(read(folder)) == {"1.jpg": ["Young"], "2.jpg": ["Bald", "Young"]}
+
+
+def test_marked_test_rows_are_tests_beside_other_parts(table):
+    file = table("image,kind,is_valid,is_test\na,cat,0,0\nb,dog,1,0\nc,cat,0,1\n")
+    assert read(labels=file).given_parts == ["train", "val", "test"]
+    file = table("image,kind,is_test,fold\na,cat,0,0\nb,dog,0,1\nc,cat,1,\n")
+    assert read(labels=file).given_parts == ["fold0", "fold1", "test"]
+
+
+def test_a_column_of_parts_is_known_by_its_cells(table):
+    samples = read(labels=table("image,kind,Train/Test\ntrain_1,cat,Train\ntest_1,dog,Test\n"))
+    assert (samples.classes, samples.given_parts) == (["cat", "dog"], ["test", "train"])
+
+
+def test_a_column_of_parts_that_is_passed_over_gets_a_notice(table, caplog):
+    samples = read(labels=table("image,label,split\na,cat,train\nb,dog,holdout\n"))
+    assert samples.given_parts == ["", ""] and "holdout" in caplog.text
+
+
+@pytest.mark.parametrize("suffix", ["", ".jpg"])
+def test_text_from_a_spreadsheet_may_have_a_header_in_any_language(source, suffix):
+    text = f"Bild\tKlasse\r\n1{suffix}\tHund\r\n2{suffix}\tKatze\r\n".encode("utf-16")
+    assert labels(read(source("1.jpg 2.jpg", {"Tiere.txt": text}))) == {"1.jpg": ["Hund"], "2.jpg": ["Katze"]}

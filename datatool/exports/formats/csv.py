@@ -36,6 +36,7 @@ def label_options(samples: Samples) -> Options:
         **({"classes": "classes.txt"} if samples.has_classes else {}),
         "path_column": "path",
         "label_column": _label_columns(samples),
+        "part_column": "part",
         "task": samples.task,
     }
 

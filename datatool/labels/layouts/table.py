@@ -12,6 +12,8 @@ from datatool.labels.tables.cells import read_labels
 from datatool.labels.tables.loading import read_table
 from datatool.labels.tables.names import plain
 
+_TOTALS = ("total", "totals", "sum", "grand total")
+
 
 def read_files(files: Mapping[LabelFile, str], job: Job) -> Listing:
     """The files, each with its part or ""."""
@@ -32,20 +34,19 @@ def listing_of(table: Table, files: Mapping[LabelFile, str], job: Job, layout: s
     names = table.columns[path]
     if all(re.fullmatch(r"[0-9]+\.0", name) for name in names if name):  # ids that went through floats
         names = [name.removesuffix(".0") for name in names]
-    if names[-1].lower().rstrip(":") in ("total", "totals", "sum", "grand total") and not job.share_of_images(
-        names[-1:]
-    ):
+    if names[-1].lower().rstrip(":") in _TOTALS and not job.share_of_images(names[-1:]):
         table.reject(len(table) - 1, "is a row of totals, not a sample")
     for row, name in enumerate(names):
         if not name:
             table.reject(row, f"its cell in the column {path!r} is empty")
-    part, parts = columns.take_parts(table, job)
-    chosen = columns.label_columns(table, job, [name for name in table.columns if name not in (path, part)])
+    part_columns, parts = columns.take_parts(table, job, path)
+    free = [name for name in table.columns if name not in (path, *part_columns)]
+    chosen = columns.label_columns(table, job, free)
     labels = read_labels({name: table.columns[name] for name in chosen}, table, job)
     if chosen and labels.task == "unlabelled":
         notice(f"the labels of {table.where} are all empty")
     # `part` says no more than the parts do. A column such as `fold` or `is_valid` may still be asked for.
-    used = {path, *chosen, *([part] if part and plain(part) == "part" else [])}
+    used = {path, *chosen, *(name for name in part_columns if plain(name) == "part")}
     table.columns = {name: cells for name, cells in table.columns.items() if name not in used}
     parts = [part or files[file] for part, file in zip(parts, table.files, strict=True)]
     return Listing(layout, names, labels, parts, table, path, chosen)

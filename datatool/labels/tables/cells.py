@@ -38,9 +38,8 @@ def _from_columns(columns: dict[str, list[str]], table: Table, job: Job) -> Labe
         return read_flags(columns, table, job.options)
     rows = list(zip(*columns.values(), strict=True))
     some = [cell for cells in rows[:1000] for cell in cells if cell]
-    numeric = sum(bool(NUMBER.fullmatch(cell) or COMMA_NUMBER.fullmatch(cell)) for cell in some) * 2 > len(
-        some
-    )
+    numbers = [cell for cell in some if NUMBER.fullmatch(cell) or COMMA_NUMBER.fullmatch(cell)]
+    numeric = len(numbers) * 2 > len(some)
     if task == "regression" or (numeric and not task):
         return read_numbers(rows, list(columns), table)
     if numeric:
@@ -97,19 +96,17 @@ def read_pieces(name: str, pieces: Pieces, table: Table, job: Job, task: str | N
 def _class_names(rows: Pieces, table: Table, job: Job) -> Pieces:
     """The labels in one spelling."""
     distinct = {piece for row in rows for piece in row}
-    if job.classes and distinct <= set(job.classes.lines):
+    listed = set(job.classes.lines) if job.classes else set()
+    if distinct <= listed:
         return rows
     names = {piece: class_name(piece) for piece in distinct}
-    told = {
-        name for name in names.values() if name.lower() not in MISSING and not _FORMULA_ERROR.fullmatch(name)
-    }
-    if told and all(
-        WHOLE.fullmatch(name) or _is_whole_float(name) for name in told
-    ):  # pandas writes 3 as 3.0
-        names = {
-            piece: str(int(float(name))) if _is_whole_float(name) else "" if name.lower() in MISSING else name
-            for piece, name in names.items()
-        }
+    blanks = {name for name in names.values() if name.lower() in MISSING}
+    told = {name for name in set(names.values()) - blanks if not _FORMULA_ERROR.fullmatch(name)}
+    if told and all(WHOLE.fullmatch(name) or _is_whole_float(name) for name in told):
+        # pandas writes 3 as 3.0, and R writes a blank as NA.
+        meant = {name: str(int(float(name))) for name in told if _is_whole_float(name)}
+        meant |= dict.fromkeys(blanks - listed, "")
+        names = {piece: meant.get(name, name) for piece, name in names.items()}
     elif {name.lower() for name in told} <= {"true", "false"}:  # each program has its own letter case
         names = {piece: name.capitalize() for piece, name in names.items()}
     if errors := set(filter(_FORMULA_ERROR.fullmatch, distinct)):

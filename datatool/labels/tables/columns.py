@@ -6,10 +6,10 @@ from datatool.core.errors import DataError, Problem, UsageError
 from datatool.core.messages import notice
 from datatool.labels.job import Job
 from datatool.labels.listing import Table
-from datatool.labels.lookup import looks_like_image
-from datatool.labels.parts import part_in_cell
+from datatool.labels.lookup import is_padded, looks_like_image
+from datatool.labels.parts import part_in_cell, part_named
 from datatool.labels.tables.flags import is_flags, is_mostly_flags, mark
-from datatool.labels.tables.names import CAPTION, LABEL, PART, PATH, called, plain
+from datatool.labels.tables.names import CAPTION, LABEL, PART, PART_FLAGS, PATH, called, plain
 
 
 def path_column(table: Table, job: Job) -> str:
@@ -25,6 +25,8 @@ def path_column(table: Table, job: Job) -> str:
     if len(choice) > 1:
         hits = {name: job.share_of_images(table.columns[name]) for name in choice}
         choice = [name for name in choice if hits[name] * 2 > max(hits.values())] or choice
+        # Beside ids with their zeros, plain numbers fit the images only by chance.
+        choice = [name for name in choice if hits[name] and any(map(is_padded, filled[name]))] or choice
     if len(choice) > 1 and len(table.columns) == 2:
         if called(LABEL, choice[:1]) or called(PATH[:1], choice) == choice[1:]:
             return choice[1]
@@ -40,17 +42,25 @@ def path_column(table: Table, job: Job) -> str:
     return choice[0]
 
 
-def take_parts(table: Table, job: Job) -> tuple[str | None, list[str]]:
-    """The column of parts, if there is one, and each row's part."""
-    asked = job.options.part_column
-    name = _usual_part_column(table, job) if asked is None else _asked(table, "--part-column", asked)
-    if name is None:
-        return None, [""] * len(table)
-    parts = _parts(name, table.columns[name])
-    for row, cell in enumerate(table.columns[name]):
-        if parts[cell] is None:
-            table.reject(row, f"{cell!r} in the column {name!r} is not train, val, test or a fold")
-    return name, [parts[cell] or "" for cell in table.columns[name]]
+def take_parts(table: Table, job: Job, path: str) -> tuple[list[str], list[str]]:
+    """The columns of parts, and each row's part. Rows that `is_test` marks are tests beside any other."""
+    if job.options.part_column is not None:
+        names = [_asked(table, "--part-column", job.options.part_column)]
+    else:
+        taken = {path, *asked_label_columns(table, job)}
+        free = [name for name in table.columns if name not in taken]
+        tests = [name for name in free if plain(name) == "istest" and is_flags(table.columns[name])]
+        usual = _usual_part_column(table, [name for name in free if name not in tests])
+        names = ([usual] if usual else []) + tests
+    found = [""] * len(table)
+    for name in names:
+        parts = _parts(name, table.columns[name])
+        for row, cell in enumerate(table.columns[name]):
+            if (part := parts[cell]) is None:
+                table.reject(row, f"{cell!r} in the column {name!r} is not train, val, test or a fold")
+            elif name == names[0] or part == "test":
+                found[row] = part
+    return names, found
 
 
 def label_columns(table: Table, job: Job, names: list[str]) -> list[str]:
@@ -96,25 +106,36 @@ def _asked(table: Table, flag: str, asked: str) -> str:
     raise UsageError(f"{flag}: {table.where} has no column {asked!r}. It has:", _shown(table))
 
 
-def _usual_part_column(table: Table, job: Job) -> str | None:
-    labels = asked_label_columns(table, job)
+def _usual_part_column(table: Table, names: list[str]) -> str | None:
+    """By its name or else, where it leaves a column for the labels, by its cells."""
     for pattern in PART:
-        for name in called([pattern], (name for name in table.columns if name not in labels)):
+        for name in called([pattern], names):
             parts = _parts(name, table.columns[name])
-            if "fold" not in plain(name) and any(
-                cell.isdecimal() and parts[cell] not in ("train", "val") for cell in parts
-            ):
+            numbered = any(cell.isdecimal() and parts[cell] not in ("train", "val") for cell in parts)
+            if numbered and "fold" not in plain(name):
                 notice(f"the numbers in the column {name!r} are not taken as folds. --part-column takes them")
             elif sum(part is not None for part in parts.values()) * 2 > len(parts):
                 return name
-    return None
+            elif "train" in parts.values():
+                others = [Problem(cell) for cell in sorted(parts) if parts[cell] is None]
+                notice(f"the column {name!r} gives no parts, since these are not train, val or test", others)
+    unnamed = [name for name in names if len(names) > 1 and not called(LABEL, [name])]
+    return next((name for name in unnamed if _is_parts(table.columns[name])), None)
+
+
+def _is_parts(cells: list[str]) -> bool:
+    """Whether each part has one spelling: `train_1` and `train_2` are ids."""
+    if not all(part_named(cell) for cell in cells[:20] if cell):
+        return False
+    parts = [part_named(cell) for cell in set(map(str.lower, cells)) - {""}]
+    return None not in parts and len(set(parts)) == len(parts) > 1
 
 
 def _parts(name: str, cells: list[str]) -> dict[str, str | None]:
-    """The part of each distinct cell. fastai marks the validation rows true."""
+    """The part of each distinct cell."""
     distinct = set(cells)
-    if plain(name) == "isvalid" and is_flags(cells):
-        return {cell: "val" if mark(cell) == "yes" else "train" for cell in distinct}
+    if (part := PART_FLAGS.get(plain(name))) and is_flags(distinct):
+        return {cell: part if mark(cell) == "yes" else "train" for cell in distinct}
     return {cell: part_in_cell(cell) for cell in distinct}
 
 

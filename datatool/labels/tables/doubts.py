@@ -4,6 +4,7 @@ from itertools import combinations
 
 from datatool.core.errors import DataError, Problem
 from datatool.labels.listing import Table
+from datatool.labels.lookup import looks_like_image
 from datatool.labels.options import SEPARATORS
 from datatool.labels.tables.names import LABEL, called, plain
 from datatool.labels.tables.numbers import COMMA_NUMBER, NUMBER
@@ -43,9 +44,21 @@ def require_classes(name: str, cells: list[str], table: Table) -> None:
     if len(numbers) * 5 >= len(distinct) * 4 and not _are_class_ids(name, numbers):
         hint = "Pass --task regression for amounts, or --task single for classes."
         raise question(table, name, "holds whole numbers that could be amounts or classes", cells, hint)
+    if sum(map(_has_unit, distinct)) * 2 > len(distinct):
+        hint = "Save them as plain numbers to regress them, or pass --task single for classes."
+        raise question(table, name, "holds shares or prices", cells, hint)
+    if sum(map(looks_like_image, distinct)) * 2 > len(distinct):
+        hint = "Choose another --label-column, or pass --task single or --task unlabelled."
+        raise question(table, name, "names images, not classes", cells, hint)
     if len(distinct) > 50 and len(distinct) > 0.9 * len(cells) and not called(LABEL, [name]):
         hint = "Choose another --label-column, or pass --task single or --task unlabelled."
         raise question(table, name, "has another label in nearly every row", cells, hint)
+
+
+def _has_unit(cell: str) -> bool:
+    """Whether a number is saved as a spreadsheet shows it: `12%`, `$3.50`, `4,20 €`."""
+    number = cell.strip("%$€£¥₹ \xa0")
+    return number != cell and bool(NUMBER.fullmatch(number.replace(",", "")))
 
 
 def _are_numbers(cells: list[str], sign: str) -> bool:

@@ -10,9 +10,12 @@ from datatool.labels.listing import Labels, Table
 from datatool.labels.options import LabelOptions
 from datatool.labels.tables.numbers import MISSING, NUMBER
 
+# A spreadsheet saves TRUE and FALSE in its own language.
+_TRUE = ("true", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar", "prawda", "истина")
+_FALSE = ("false", "falsch", "faux", "falso", "onwaar", "fałsz", "ложь")
 _WORDS = {
-    **dict.fromkeys(("true", "yes", "y", "x"), "yes"),
-    **dict.fromkeys(("false", "no", "n"), "no"),
+    **dict.fromkeys((*_TRUE, "yes", "y", "x"), "yes"),
+    **dict.fromkeys((*_FALSE, "no", "n"), "no"),
     **dict.fromkeys(MISSING, "blank"),
 }
 _NUMBERS = {1.0: "yes", 0.0: "no", -1.0: "minus"}

@@ -21,10 +21,9 @@ def find_header(file: LabelFile, head: list[Row], job: Job) -> tuple[list[str], 
     """From a file's first rows: the names of the columns, "" for one without, and the first row of data."""
     rows = [cells for _, cells in head]
     filled = [sum(map(bool, cells)) for cells in rows]
-    data = next((at for at, cells in enumerate(rows) if _is_data(cells, job)), None)
-    above = [
-        at for at in range(len(rows))[:data] if filled[at] >= min(2, max(filled))
-    ]  # a title has one cell
+    data = next((at for at in range(_has_count(rows, job), len(rows)) if _is_data(rows[at], job)), None)
+    least = min(2, max(filled))  # a title has one cell
+    above = [at for at in range(len(rows))[:data] if filled[at] >= least]
     if job.options.no_header or not above:
         start = above[0] if above else data or 0
         spills = job.options.label_separator and len(set(map(len, rows[start:]))) > 1
@@ -96,6 +95,12 @@ def _unnamed_header(file: LabelFile, head: list[Row], above: list[int], ends_at_
             hint="Pass --no-header. If it is the header, name a column with --path-column.",
         )
     return at
+
+
+def _has_count(rows: list[list[str]], job: Job) -> bool:
+    """CelebA starts with its number of rows, which is also the name of its last image."""
+    lone_number = len(rows) > 1 and len(rows[0]) == 1 < len(rows[1]) and rows[0][0].isdecimal()
+    return lone_number and not _is_data(rows[1], job)
 
 
 def _is_data(cells: list[str], job: Job) -> bool:

@@ -13,7 +13,8 @@ LABEL = (
     r"(label|class|category)(name|id|index|idx)s?|.+(labels?|class|tags)",
     r"breed|species|diagnosis|dx",
 )
-PART = (r"part", r"split|subset|set|dataset|partition|phase|usage|isvalid", r"k?fold(id)?")
+PART_FLAGS = {"isvalid": "val", "isval": "val", "isvalidation": "val", "istest": "test"}  # true in that part
+PART = (r"part", rf"split|subset|set|dataset|partition|phase|usage|{'|'.join(PART_FLAGS)}", r"k?fold(id)?")
 CAPTION = (r"text|captions?|prompt|description",)
 
 
