@@ -6,14 +6,16 @@ from datatool.core.errors import DataError, Problem, plural
 from datatool.core.messages import notice
 from datatool.labels.files import LabelFile
 from datatool.labels.lookup import looks_like_image
+from datatool.labels.parts import part_named
+from datatool.labels.tables.flags import mark
 from datatool.labels.tables.names import PATH, called
 from datatool.samples.table import Samples
 from datatool.splits.groups import column
 from datatool.splits.options import SplitOptions
 from datatool.splits.sheets import HEAD, Finder, cell, filled_rows, is_workbook
 
-_YES = ("1", "1.0", "true", "t", "yes", "y", "x", "val", "valid", "validation")
-_NO = ("0", "0.0", "false", "f", "no", "n", "", "train", "training")
+_LETTERS = {"t": "yes", "f": "no"}  # as R and PostgreSQL write them
+_MEANS_VAL = {"yes": True, "val": True, "no": False, "blank": False, "train": False}
 
 
 def with_named_val(samples: Samples, options: SplitOptions) -> Samples:
@@ -37,11 +39,14 @@ def with_named_val(samples: Samples, options: SplitOptions) -> Samples:
 
 
 def _marked(samples: Samples, name: str) -> set[int]:
-    marks = [text.strip().lower() for text in column(samples, name, "--val-column")]
+    cells = [text.strip().lower() for text in column(samples, name, "--val-column")]
+    is_val = {
+        text: _MEANS_VAL.get(mark(_LETTERS.get(text, text)) or part_named(text) or "") for text in set(cells)
+    }
     unclear = [
-        Problem(path, mark)
-        for path, mark, part in zip(samples.paths, marks, samples.given_parts, strict=True)
-        if mark not in _YES and mark not in _NO and part != "test"
+        Problem(path, text)
+        for path, text, part in zip(samples.paths, cells, samples.given_parts, strict=True)
+        if is_val[text] is None and part != "test"
     ]
     if unclear:
         raise DataError(
@@ -49,7 +54,7 @@ def _marked(samples: Samples, name: str) -> set[int]:
             unclear,
             "Mark validation rows with 1, true, yes or val, and others with 0, false, no, train or nothing.",
         )
-    return {at for at, mark in enumerate(marks) if mark in _YES}
+    return {at for at, text in enumerate(cells) if is_val[text]}
 
 
 def _listed(location: str, samples: Samples) -> set[int]:

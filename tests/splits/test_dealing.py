@@ -119,6 +119,8 @@ def test_groups_that_the_source_cuts_are_reported(caplog):
 def test_a_column_names_the_validation_rows():
     samples = make([0] * 6, given=["val", "", "", "", "", "test"], held=["", "TRUE", 0, 1.0, "no", "?"])
     assert dealt(samples, val_column="held") == ["train", "val", "train", "val", "train", "test"]
+    samples = make([0] * 6, held=["WAHR", "FALSCH", "t", "f", "Validation", "NA"])
+    assert dealt(samples, val_column="held") == ["val", "train"] * 3
     with pytest.raises(DataError, match="neither yes nor no") as error:
         dealt(make([0] * 3, held=[0, 1, 2]), val_column="held")
     assert named(error) == ["0002.jpg"]
