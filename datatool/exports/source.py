@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from datatool.core.errors import DataError, UsageError
@@ -93,15 +93,3 @@ def _exported_parts(parts: list[str], fold: int | None) -> dict[str, str]:
     if "val" in parts:
         notice(f"the part val is left out, as fold{fold} takes its place")
     return exported
-
-
-def free_names(names: Collection[str], taken: Collection[str]) -> list[str]:
-    """Names for the user's columns, beside those that a format uses itself."""
-    used, free = {*taken, *names}, []
-    for name in names:
-        new_name = name
-        while name in taken and new_name in used:
-            new_name = f"original_{new_name}"
-        used.add(new_name)
-        free.append(new_name)
-    return free

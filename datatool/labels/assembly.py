@@ -1,7 +1,7 @@
 """From a layout's rows to the table of samples."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from itertools import chain
 from typing import Any
 
@@ -13,6 +13,7 @@ from datatool.labels.job import Job
 from datatool.labels.limits import require_within
 from datatool.labels.listing import Labels, Listing
 from datatool.labels.matching import NO_IMAGE
+from datatool.labels.tables.names import free_names
 from datatool.samples.index import OWN_COLUMNS
 from datatool.samples.table import Samples
 
@@ -48,7 +49,7 @@ def assemble(listing: Listing, paths: list[str], job: Job, run: RunOptions) -> S
         labels=[labels[place] for place in rows],
         given_parts=[listing.parts[row] for row in kept],
         rows=rows,
-        columns={name: [cells[row] for row in kept] for name, cells in _free_names(table.columns).items()},
+        columns={name: [cells[row] for row in kept] for name, cells in _other_columns(table.columns).items()},
         rejected=rejected,
         source=job.source.location if job.source else None,
         unlisted=[path for path in job.images if path not in named],
@@ -152,14 +153,10 @@ def _notice_lookalikes(classes: list[str]) -> None:
         notice("this is taken as a class. If it stands for no label, leave its cells empty", blanks)
 
 
-def _free_names(columns: dict[str, list[str]]) -> dict[str, list[str]]:
-    """The other columns, under names that `samples.csv` does not use itself."""
-    renamed = {name: _unused(name, columns) for name in columns if name in OWN_COLUMNS}
-    for name, new_name in renamed.items():
-        notice(f"the column {name!r} comes along as {new_name!r}, since samples.csv uses that name itself")
-    return {renamed.get(name, name): cells for name, cells in columns.items()}
-
-
-def _unused(name: str, taken: Iterable[str]) -> str:
-    name = f"original_{name}"
-    return _unused(name, taken) if name in taken else name
+def _other_columns(columns: dict[str, list[str]]) -> dict[str, list[str]]:
+    """The columns, under names that `samples.csv` does not use itself."""
+    names = free_names(columns, OWN_COLUMNS)
+    for name, free in zip(columns, names, strict=True):
+        if free != name:
+            notice(f"the column {name!r} comes along as {free!r}, since samples.csv uses that name itself")
+    return dict(zip(names, columns.values(), strict=True))

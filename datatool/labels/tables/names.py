@@ -1,7 +1,7 @@
 """What people call their columns. Each list holds its surest names first."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 _IMAGE = r"(image|img|file|photo|picture|pic)s?"
 PATH = (
@@ -32,3 +32,15 @@ def called(kind: Sequence[str], names: Iterable[str]) -> list[str]:
 
 def is_known(name: str) -> bool:
     return bool(called((*PATH, *LABEL, *PART), [name]))
+
+
+def free_names(names: Collection[str], taken: Collection[str]) -> list[str]:
+    """Names for the user's columns, beside those that a format uses itself."""
+    used, free = {*taken, *names}, []
+    for name in names:
+        new_name = name
+        while name in taken and new_name in used:
+            new_name = f"original_{new_name}"
+        used.add(new_name)
+        free.append(new_name)
+    return free
