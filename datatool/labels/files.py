@@ -3,6 +3,7 @@
 import errno
 import io
 import posixpath
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,6 +14,10 @@ from datatool.core.messages import notice
 from datatool.labels.limits import require_within
 from datatool.storage import open_parent
 from datatool.storage.folder import Source
+
+HEAD = 60  # the lines or rows that are enough to tell a file's form
+_QUOTED_LINE = re.compile(rb'(?<![^\r\n])"((?:[^"\r\n]++|"")*+)"[,; ]*(?![^\r\n])')
+_DIVIDED = re.compile(rb"[,;|\t ]")
 
 
 @dataclass(eq=False)
@@ -63,7 +68,7 @@ class LabelFile:
         if not self.encoding and not data.endswith(text):
             notice(f"{self.where} is not UTF-8, and was read as {encoding}. --encoding overrules that")
         self.encoding = encoding  # so that a second reading says nothing
-        return text
+        return _unquoted(text.replace(b"\x1a", b""))  # Ctrl-Z, with which `copy` on Windows ends a file
 
     def text(self, newline: str | None = None) -> io.TextIOWrapper:
         # A stream over bytes, because a large file as one string can take four times the memory.
@@ -74,8 +79,8 @@ class LabelFile:
         require_within(self.where, rows=max(self._utf8.count(b"\n"), self._utf8.count(b"\r")))
         return [line.strip() for line in self.text()]
 
-    def first_lines(self, count: int = 60) -> list[str]:
-        """Enough lines with text to tell the file's form."""
+    def first_lines(self, count: int = HEAD) -> list[str]:
+        """The first lines with text."""
         return list(islice(filter(None, map(str.strip, self.text())), count))
 
     def filled_lines(self) -> dict[int, str]:
@@ -87,6 +92,15 @@ class LabelFile:
     def close(self) -> None:
         """Let go of the text."""
         self.__dict__.pop("_utf8", None)
+
+
+def _unquoted(text: bytes) -> bytes:
+    """A spreadsheet that took each line for one cell saves it in quotes."""
+    lines = [line[0].strip() for line in islice(re.finditer(rb"\S[^\r\n]*", text), HEAD)]
+    divided = list(filter(_DIVIDED.search, lines))
+    if len(divided) * 2 > len(lines) and all(map(_QUOTED_LINE.fullmatch, divided)):
+        return _QUOTED_LINE.sub(lambda line: line[1].replace(b'""', b'"'), text)
+    return text
 
 
 class Shelf:

@@ -1,10 +1,11 @@
 """What every layout may look at."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from datatool.labels.class_list import ClassList
 from datatool.labels.files import LabelFile
+from datatool.labels.listing import Table
 from datatool.labels.lookup import Lookup
 from datatool.labels.options import LabelOptions
 from datatool.storage.folder import Source
@@ -15,6 +16,8 @@ class Job:
     options: LabelOptions
     source: Source | None
     images: list[str]  # sorted
+    others: list[str]  # the source's files that are not images
+    tables: dict[LabelFile, Table] = field(default_factory=dict)  # read while the layout is sought
 
     @cached_property
     def lookup(self) -> Lookup:

@@ -8,6 +8,8 @@ from typing import Any
 
 from datatool.labels.files import LabelFile
 
+Row = tuple[int, list[str]]  # a line's number, and its cells
+
 
 @dataclass
 class Table:

@@ -2,19 +2,22 @@
 
 import ntpath
 import os
+import re
 from collections import Counter
-from functools import cache
+from functools import cache, cached_property
 
 from datatool.core.errors import DataError, Problem, plural
 from datatool.core.messages import notice
 from datatool.labels.folder_parts import FolderParts
 from datatool.labels.job import Job
 from datatool.labels.listing import Listing
-from datatool.labels.lookup import Candidate, split_suffix, tidy
+from datatool.labels.lookup import Candidate, Lookup, split_suffix, tidy
 from datatool.labels.parts import part_named
 from datatool.storage import is_url
 
 NO_IMAGE = "no such image"
+_NOTES = (".txt", ".xml", ".json", ".csv")  # files about an image, which share its name
+_SUFFIX = re.compile(r"\.\w+(\.gz)?$")
 
 
 def match_rows(listing: Listing, job: Job) -> list[str]:
@@ -63,13 +66,26 @@ class _Matcher:
                 or (self._part(row), match.folder) in self.beaten
                 or (match.path in spelled and not self._is_spelled(row, match) and self._suffix(row))
             ):
-                self.table.reject(row, NO_IMAGE)
+                self.table.reject(row, self._why_missing(row))
                 continue
             if self._suffix(row) not in ("", split_suffix(match.path)[1]):
                 renamed.append(Problem(self.listing.names[row], f"taken as {match.path}"))
             self.paths[row] = match.path
         if renamed:
             notice(f"images with another suffix were taken for {plural(len(renamed), 'row')}", renamed)
+
+    def _why_missing(self, row: int) -> str:
+        lookup, files = self._other_formats
+        if found := lookup.candidates(self.paths[row]):
+            return f"{files[found[0].path]} is not in a format that is read; convert it to PNG or JPEG"
+        return NO_IMAGE
+
+    @cached_property
+    def _other_formats(self) -> tuple[Lookup, dict[str, str]]:
+        """Files such as `a.dcm`, by their names with and without the suffix."""
+        others = [path for path in self.job.others if not path.lower().endswith(_NOTES)]
+        files = {name: path for path in others for name in (_SUFFIX.sub("", path), path)}
+        return Lookup(list(files)), files
 
     def _starts(self, row: int) -> tuple[str, ...]:
         """The folders from which a row's name is most likely meant, best first."""

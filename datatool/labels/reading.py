@@ -1,6 +1,8 @@
 """The steps from a source to its samples, and what is said about them."""
 
+import posixpath
 import re
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
@@ -33,13 +35,14 @@ def find_samples(
     source: str | None, options: LabelOptions, run: RunOptions, output: str | None = None
 ) -> tuple[Samples, dict[str, Any]]:
     """The samples, and how they were found."""
-    job, others = _look_at(source, options, output)
-    if options.labels is None and not others:
+    job = _look_at(source, options, output)
+    if options.labels is None and not job.others:
         listing = folders.read(job)
     else:  # the readers of files are loaded only where there are files
         from datatool.labels.layouts.search import find_listing
 
-        listing = find_listing(job, others)
+        listing = find_listing(job)
+        job.tables.clear()
     paths = listing.names if listing.exact else match_rows(listing, job)
     if listing.table.files and job.images:
         _fill_from_folders(listing, paths, job)
@@ -52,7 +55,7 @@ def find_samples(
         "label_columns": list(listing.label_columns),
     }
     say(_describe(samples, listing))
-    _notice_leftovers(samples, listing, job, others)
+    _notice_leftovers(samples, listing, job)
     return samples, found
 
 
@@ -75,8 +78,7 @@ def first_rows(samples: Samples, count: int = 5) -> list[dict[str, Any]]:
     ]
 
 
-def _look_at(location: str | None, options: LabelOptions, output: str | None) -> tuple[Job, list[str]]:
-    """The job, and the source's files that are not images."""
+def _look_at(location: str | None, options: LabelOptions, output: str | None) -> Job:
     if location is None:
         if options.labels is None:
             raise UsageError(
@@ -84,7 +86,7 @@ def _look_at(location: str | None, options: LabelOptions, output: str | None) ->
             )
         if options.part:
             raise UsageError("--part names a folder of the source, and there is no source")
-        return Job(options, None, []), []
+        return Job(options, None, [], [])
     source = open_source(location)
     try:
         names = source.walk(skip=output)
@@ -98,14 +100,23 @@ def _look_at(location: str | None, options: LabelOptions, output: str | None) ->
     images = find_images(source, names)
     others = sorted(set(names).difference(images))
     if not (images or options.allow_urls or options.allow_outside):
-        alone = " To index label files without their images, give them as --labels and no source." * bool(
-            others
-        )
-        raise DataError(f"{location} holds no images", hint=f"Check the path.{alone}")
+        raise _no_images(location, others)
     for folder in options.part_folders:
         if not any(path.startswith(folder) for path in images):
             raise UsageError(f"--part names {folder}, which is not a folder of images in {location}")
-    return Job(options, source, images), [name for name in others if not _PAPERS.search(name)]
+    return Job(options, source, images, [name for name in others if not _PAPERS.search(name)])
+
+
+def _no_images(location: str, others: list[str]) -> DataError:
+    if not others:
+        return DataError(f"{location} holds no images", hint="Check the path.")
+    suffixes = Counter(posixpath.splitext(name)[1].lower() or "no suffix" for name in others)
+    return DataError(
+        f"{location} holds no images in a format that is read. It holds:",
+        [Problem(suffix, plural(count, "file")) for suffix, count in suffixes.most_common(5)],
+        "Check the path, or convert the images to PNG or JPEG. "
+        "To index label files without their images, give them as --labels and no source.",
+    )
 
 
 def _fill_from_folders(listing: Listing, paths: list[str], job: Job) -> None:
@@ -147,7 +158,7 @@ def _describe(samples: Samples, listing: Listing) -> str:
     return f"{found}: {', '.join(facts)}, {'parts ' + few(parts) if parts else 'no parts'}"
 
 
-def _notice_leftovers(samples: Samples, listing: Listing, job: Job, others: list[str]) -> None:
+def _notice_leftovers(samples: Samples, listing: Listing, job: Job) -> None:
     if samples.task in ("single", "regression"):
         rows = zip(samples.paths, samples.labels, samples.given_parts, strict=True)
         if bare := [Problem(path) for path, labels, part in rows if not labels and part != "test"]:
@@ -162,5 +173,5 @@ def _notice_leftovers(samples: Samples, listing: Listing, job: Job, others: list
     read = {file.home + file.name.rpartition("/")[2] for file in listing.files}
     if job.classes:
         read.add(job.classes.file.name)
-    if unread := [Problem(name) for name in others if name not in read]:
+    if unread := [Problem(name) for name in job.others if name not in read]:
         notice(f"{plural(len(unread), 'file')} not read, being neither images nor the labels in use", unread)

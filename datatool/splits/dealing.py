@@ -18,7 +18,6 @@ from datatool.splits.fastai import deal_as_fastai
 from datatool.splits.file import read_kept
 from datatool.splits.groups import find_groups
 from datatool.splits.layout import Layout, lay_out
-from datatool.splits.named import with_named_val
 from datatool.splits.options import SplitOptions
 from datatool.splits.review import members, review
 from datatool.splits.strata import Strata, find_strata
@@ -38,7 +37,10 @@ def deal_around(
     twins: Mapping[int, str],
 ) -> list[str]:
     """As `deal`, around the parts that a lock gives to its own samples and to new copies of them."""
-    samples = with_named_val(samples, options)
+    if options.names_val:
+        from datatool.splits.named import with_named_val  # it brings the table readers
+
+        samples = with_named_val(samples, options)
     groups = find_groups(samples, options, copies)
     kept = read_kept(options.keep, samples) if options.keep else {}
     layout = lay_out(samples, options, kept.values(), locked.values())

@@ -1,11 +1,10 @@
-"""`splits.csv`: its writer, and its readers, which also take it back from a spreadsheet."""
+"""`splits.csv`: its writer and its readers. `sheets` is slow to import, so it waits for an edited file."""
 
 import csv
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache
-from itertools import chain, islice
+from itertools import islice
 from typing import NamedTuple
 
 from datatool.core.errors import DataError, Problem, plural
@@ -13,14 +12,10 @@ from datatool.core.formats import csv_bytes, csv_rows
 from datatool.core.messages import notice, say
 from datatool.labels.files import LabelFile
 from datatool.labels.lookup import tidy
-from datatool.labels.parts import part_in_cell, part_named
-from datatool.labels.tables.formats import Row
-from datatool.labels.tables.names import PATH, called, plain
 from datatool.samples.table import PART, Samples
-from datatool.splits.sheets import HEAD, Finder, cell, filled_rows
+from datatool.splits.finder import Finder
 
 _HEADER = b"path,part\n"
-_PART_COLUMN = (r"part", r"split|subset|set|partition", r"k?fold(id)?")
 
 
 class Assignment(NamedTuple):
@@ -40,8 +35,9 @@ def is_splits_file(location: str) -> bool:
         data = file.read()
         if data.startswith(_HEADER) or not data.strip():
             return True
-        rows = islice(filled_rows(file), HEAD)
-        return any([plain(name) for name in cells if name] == ["path", "part"] for _, cells in rows)
+        from datatool.splits.sheets import has_only_paths_and_parts
+
+        return has_only_paths_and_parts(file)
     return False
 
 
@@ -123,33 +119,9 @@ def _as_written(file: LabelFile) -> list[Assignment]:
 
 
 def _as_edited(file: LabelFile) -> Iterator[Assignment]:
-    rows = filled_rows(file)
-    head = list(islice(rows, HEAD))
-    start, path_at, part_at, numbered = _find_columns(file, head)
-    part_of = cache(part_in_cell if numbered else part_named)
-    for line, cells in chain(head[start:], rows):
-        if text := cell(cells, part_at):
-            yield Assignment(line, cell(cells, path_at), part_of(text) or text)
+    from datatool.splits.sheets import assignments
 
-
-def _find_columns(file: LabelFile, head: list[Row]) -> tuple[int, int, int, bool]:
-    """The first row of data, the places of the paths and the parts, and whether a bare number is a fold."""
-    for at, (_, cells) in enumerate(head):
-        paths, parts = called(PATH, cells), called(_PART_COLUMN, cells)
-        if paths and parts:
-            return (
-                at + 1,
-                cells.index(paths[0]),
-                cells.index(parts[0]),
-                bool(re.search("fold", plain(parts[0]))),
-            )
-        filled = [place for place, text in enumerate(cells) if text]
-        if len(filled) == 2 and PART.fullmatch(cells[filled[1]].lower()):  # it has no header
-            return at, filled[0], filled[1], False
-    raise DataError(
-        f"{file.where} is not a splits file: it lacks the columns path and part",
-        hint="Make one with: datatool split INDEX -o FILE",
-    )
+    return map(Assignment._make, assignments(file))
 
 
 def _match(location: str, samples: Samples) -> tuple[dict[int, str], list[Assignment]]:

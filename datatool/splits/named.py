@@ -4,15 +4,17 @@ from dataclasses import replace
 
 from datatool.core.errors import DataError, Problem, plural
 from datatool.core.messages import notice
-from datatool.labels.files import LabelFile
+from datatool.labels.files import HEAD, LabelFile
 from datatool.labels.lookup import looks_like_image
 from datatool.labels.parts import part_named
 from datatool.labels.tables.flags import mark
 from datatool.labels.tables.names import PATH, called
+from datatool.labels.tables.typed import WORKBOOK_SUFFIXES
 from datatool.samples.table import Samples
+from datatool.splits.finder import Finder
 from datatool.splits.groups import column
 from datatool.splits.options import SplitOptions
-from datatool.splits.sheets import HEAD, Finder, cell, filled_rows, is_workbook
+from datatool.splits.sheets import cell, filled_rows
 
 _LETTERS = {"t": "yes", "f": "no"}  # as R and PostgreSQL write them
 _MEANS_VAL = {"yes": True, "val": True, "no": False, "blank": False, "train": False}
@@ -21,10 +23,9 @@ _MEANS_VAL = {"yes": True, "val": True, "no": False, "blank": False, "train": Fa
 def with_named_val(samples: Samples, options: SplitOptions) -> Samples:
     if options.val_list is not None:
         origin, named = options.val_list, _listed(options.val_list, samples)
-    elif options.val_column is not None:
-        origin, named = f"the column {options.val_column}", _marked(samples, options.val_column)
     else:
-        return samples
+        assert options.val_column is not None
+        origin, named = f"the column {options.val_column}", _marked(samples, options.val_column)
     given = samples.given_parts
     if in_test := [Problem(samples.paths[at]) for at in sorted(named) if given[at] == "test"]:
         notice(
@@ -98,7 +99,7 @@ def _names(file: LabelFile, finder: Finder) -> list[tuple[int, str]]:
     rows = list(filled_rows(file))
     width = max((len(cells) for _, cells in rows[:HEAD]), default=0)
     readings = [[(line, cell(cells, place)) for line, cells in rows] for place in range(min(width, HEAD))]
-    if not is_workbook(file):
+    if file.suffix not in WORKBOOK_SUFFIXES:
         lines = list(file.filled_lines().items())
         readings[:0] = [lines, [(line, text.rsplit(maxsplit=1)[0]) for line, text in lines]]
 

@@ -1,27 +1,28 @@
-"""Rows of a file that a user may have saved from a spreadsheet, and the samples that its paths mean."""
+"""Splits files and lists of paths that come back from a spreadsheet."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
+from functools import cache
+from itertools import chain, islice
 
-from datatool.labels.files import LabelFile
-from datatool.labels.lookup import Lookup, split_suffix
-from datatool.labels.tables import formats
-from datatool.labels.tables.formats import Row
+from datatool.core.errors import DataError
+from datatool.labels.files import HEAD, LabelFile
+from datatool.labels.listing import Row
+from datatool.labels.parts import part_in_cell, part_named
+from datatool.labels.tables.delimited import delimited_rows, delimiter_of
+from datatool.labels.tables.names import PATH, called, plain
+from datatool.labels.tables.typed import WORKBOOK_SUFFIXES, sheets
+from datatool.samples.table import PART
 
-HEAD = 60  # the rows among which a header is looked for
-
-
-def is_workbook(file: LabelFile) -> bool:
-    return file.suffix in (".xlsx", ".xlsm")
+_PART_COLUMN = (r"part", r"split|subset|set|partition", r"k?fold(id)?")
 
 
 def filled_rows(file: LabelFile) -> Iterator[Row]:
     """Each row that holds anything, with its line. Of a workbook, the longest sheet is read."""
     rows: Iterable[Row]
-    if is_workbook(file):
-        sheets = sorted(formats.sheets(file).values(), key=len, reverse=True)
-        rows = sheets[0] if sheets else []
+    if file.suffix in WORKBOOK_SUFFIXES:
+        rows = max(sheets(file).values(), key=len, default=[])
     else:
-        rows = formats.delimited_rows(file, formats.delimiter_of(file) or ",")
+        rows = delimited_rows(file, delimiter_of(file) or ",")
     return (row for row in rows if any(row[1]) and not row[1][0].startswith("```"))
 
 
@@ -29,15 +30,32 @@ def cell(cells: list[str], place: int) -> str:
     return cells[place] if place < len(cells) else ""
 
 
-class Finder:
-    def __init__(self, paths: Sequence[str]) -> None:
-        self.positions = {path: at for at, path in enumerate(paths)}
-        self._lookup = Lookup(list(paths))
+def has_only_paths_and_parts(file: LabelFile) -> bool:
+    rows = islice(filled_rows(file), HEAD)
+    return any([plain(name) for name in cells if name] == ["path", "part"] for _, cells in rows)
 
-    def find(self, name: str) -> list[int]:
-        """The sample of this path or else all that it could mean, as label files are matched."""
-        if name in self.positions:
-            return [self.positions[name]]
-        suffix = split_suffix(name)[1]
-        paths = (candidate.path for candidate in self._lookup.candidates(name)) if name else ()
-        return [self.positions[path] for path in paths if suffix in ("", split_suffix(path)[1])]
+
+def assignments(file: LabelFile) -> Iterator[tuple[int, str, str]]:
+    """The line, the path and the part of each row that gives one."""
+    rows = filled_rows(file)
+    head = list(islice(rows, HEAD))
+    start, path_at, part_at, numbered = _find_columns(file, head)
+    part_of = cache(part_in_cell if numbered else part_named)
+    for line, cells in chain(head[start:], rows):
+        if text := cell(cells, part_at):
+            yield line, cell(cells, path_at), part_of(text) or text
+
+
+def _find_columns(file: LabelFile, head: list[Row]) -> tuple[int, int, int, bool]:
+    """The first row of data, the places of the paths and the parts, and whether a bare number is a fold."""
+    for at, (_, cells) in enumerate(head):
+        paths, parts = called(PATH, cells), called(_PART_COLUMN, cells)
+        if paths and parts:
+            return at + 1, cells.index(paths[0]), cells.index(parts[0]), "fold" in plain(parts[0])
+        filled = [place for place, text in enumerate(cells) if text]
+        if len(filled) == 2 and PART.fullmatch(cells[filled[1]].lower()):  # it has no header
+            return at, filled[0], filled[1], False
+    raise DataError(
+        f"{file.where} is not a splits file: it lacks the columns path and part",
+        hint="Make one with: datatool split INDEX -o FILE",
+    )

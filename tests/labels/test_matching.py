@@ -209,3 +209,18 @@ def test_ids_that_lost_their_zeros_find_images_that_are_all_padded(source, table
 def test_ids_with_their_zeros_win_over_a_row_counter(source):
     folder = source("001.jpg 002.jpg", {"labels.csv": "id,code,label\n1,002,cat\n2,001,dog\n"})
     assert labels(read(folder)) == {"001.jpg": ["dog"], "002.jpg": ["cat"]}
+
+
+@pytest.mark.parametrize(("name", "file"), [("b.dcm", "b.dcm"), ("b", "scans/b.dcm"), ("b", "b.nii.gz")])
+def test_a_row_that_names_a_file_of_another_format_is_told_so(source, table, name, file):
+    folder = source("a.jpg", {file: bytes(128) + b"DICM", "c.xml": "<annotation/>"})
+    samples = read(folder, labels=table(f"image,label\na,cat\n{name},dog\nc,dog\n"), on_error="skip")
+    other, missing = samples.rejected
+    assert other.reason.startswith(f"{file} is not in a format that is read; convert it")
+    assert lacks_image(missing) and not lacks_image(other)
+
+
+def test_a_source_with_only_another_format_is_told_so(source, table):
+    folder = source(files={"a.dcm": bytes(132), "b.dcm": bytes(132)})
+    message = refusal(folder, labels=table("image,label\na.dcm,cat\nb.dcm,dog\n"))
+    assert ".dcm   2 files" in message and "convert" in message

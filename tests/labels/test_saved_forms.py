@@ -121,7 +121,7 @@ def test_a_first_row_of_data_is_never_lost_as_a_header(table, source):
     assert labels(read(labels=table("a.jpg,cat\nb.jpg,dog\n"))) == {"a.jpg": ["cat"], "b.jpg": ["dog"]}
     assert read(labels=table("a.jpg,\nb.jpg,dog\n")).paths == ["a.jpg", "b.jpg"]
     assert read(source("x.jpg z.jpg"), labels=table("x,cat\nz,dog\n")).paths == ["x.jpg", "z.jpg"]
-    for content in ("a,cat\nb,dog\nc,cat\n", "img_1,cat\nimg_2,dog\nimg_3,fox\n"):
+    for content in ("a,1\nb,0\nc,1\n", "img_1,cat\nimg_2,dog\nimg_3,fox\n"):
         assert "--no-header" in refusal(labels=table(content))
         assert len(read(labels=table(content), no_header=True, path_column=1, label_column=2)) == 3
 
@@ -202,3 +202,119 @@ def test_parquet_may_hold_text_as_bytes_and_paths_beside_images(tmp_path, images
     frame.to_parquet(tmp_path / "labels.parquet")
     samples = read(labels=tmp_path / "labels.parquet")
     assert (labels(samples), samples.columns) == ({"a.jpg": ["bär"], "b.jpg": ["cat"]}, {"thumb": ["", ""]})
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "abc,cat\ndef,dog\nghi,fox\n",
+        "abc;cat\ndef;dog\n",
+        "abc,zebra\ndef,dog\nghi,dog\njkl,dog\n",
+        "abc,first class\ndef,second class\n",
+        "abc,cat\nd3f,dog\nghi,fox\n",
+        "abc,\ndef,1\nghi,0\n",
+        "abc\ndef\n",
+    ],
+)
+def test_plain_words_that_could_be_the_header_are_a_question(table, content):
+    assert "--no-header" in refusal(labels=table(content))
+    samples = read(labels=table(content), no_header=True)
+    assert (samples.paths[0], len(samples)) == ("abc", content.count("\n"))
+
+
+def test_a_first_row_whose_label_comes_again_is_data(table):
+    file = table("abc,cat\ndef,dog\nghi,cat\n")
+    assert labels(read(labels=file)) == {"abc": ["cat"], "def": ["dog"], "ghi": ["cat"]}
+
+
+@pytest.mark.parametrize("rows", ["p1,Katze\np2,Hund\n", "abc,0.5\ndef,1.5\n", "abc,yes\ndef,no\n"])
+def test_unusual_names_are_the_header_where_their_columns_look_different(table, rows):
+    assert len(read(labels=table(f"Bild,Art\n{rows}"))) == 2
+
+
+def test_plain_words_above_the_rows_that_name_images_are_the_header_with_a_notice(table, source, caplog):
+    assert read(source("def.jpg ghi.jpg"), labels=table("abc,cat\ndef,dog\nghi,fox\n")).paths == [
+        "def.jpg",
+        "ghi.jpg",
+    ]
+    assert "line 1" in caplog.text and "--no-header" in caplog.text
+
+
+BEARS = {"a.jpg": ["cat"], "b.jpg": ["bear, brown"], "c.jpg": ["cat"]}
+PROGRAMS = {
+    "write.table": '"image" "label"\n"1" "a.jpg" "cat"\n"2" "b.jpg" "bear, brown"\n"5" "c.jpg" "cat"\n',
+    "unusual names": '"Bild" "Art"\n"1" "a.jpg" "cat"\n"2" "b.jpg" "bear, brown"\n"3" "c.jpg" "cat"\n',
+    "with commas": '"image","kind"\n"1","a.jpg","cat"\n"2","b.jpg","bear, brown"\n"3","c.jpg","cat"\n',
+    "with tabs": "image\tlabel\n1\ta.jpg\tcat\n2\tb.jpg\tbear, brown\n3\tc.jpg\tcat\n",
+    "no row names": '"image" "label"\n"a.jpg" "cat"\n"b.jpg" "bear, brown"\n"c.jpg" "cat"\n',
+    "no names at all": '"a.jpg" "cat"\n"b.jpg" "bear, brown"\n"c.jpg" "cat"\n',
+    "images as row names": '"label"\n"a.jpg" "cat"\n"b.jpg" "bear, brown"\n"c.jpg" "cat"\n',
+    "and two columns": '"label" "n"\n"a.jpg" "cat" 1\n"b.jpg" "bear, brown" 2\n"c.jpg" "cat" 3\n',
+    "quoted lines": '"image,label"\r\n"a.jpg,cat"\r\n"b.jpg,""bear, brown"""\r\n"c.jpg,cat"\r\n',
+    "padded quoted lines": '"a.jpg;cat",,\n"b.jpg;bear, brown",,\n"c.jpg;cat",,\n',
+    "one quoted line": 'image,label\na.jpg,cat\n"b.jpg,""bear, brown"""\nc.jpg,cat\n',
+    "wide commas": "image\uff0clabel\na.jpg\uff0ccat\nb.jpg\uff0cbear, brown\nc.jpg\uff0ccat\n",
+    "wide rows": "image,label\na.jpg\uff0ccat\nb.jpg\uff0cbear, brown\nc.jpg\uff0ccat\n",
+    "one wide row": 'image,label\na.jpg\uff0ccat\nb.jpg,"bear, brown"\nc.jpg,cat\n',
+    "ctrl-z": 'image,label\r\na.jpg,cat\r\nb.jpg,"bear, brown"\r\nc.jpg,cat\r\n\x1a',
+}
+
+
+@pytest.mark.parametrize("name", ["labels.csv", "labels.txt"])
+@pytest.mark.parametrize("form", PROGRAMS)
+def test_what_other_programs_write_gives_the_same_labels(table, source, form, name):
+    file = table(PROGRAMS[form], name)
+    assert labels(read(labels=file)) == labels(read(source(BEARS), labels=file)) == BEARS
+
+
+@pytest.mark.parametrize(
+    "content", ['"id" "kind"\n"1" "abc" "cat"\n"2" "def" "dog"\n', "id label\n1 abc cat\n2 def dog\n"]
+)
+def test_the_row_names_of_r_are_not_the_ids(table, source, content):
+    samples = read(source("abc.jpg def.jpg"), labels=table(content))
+    assert (labels(samples), samples.columns) == ({"abc.jpg": ["cat"], "def.jpg": ["dog"]}, {})
+
+
+@pytest.mark.parametrize("content", ['"a.jpg 0"\n"big b.jpg 1"\n', "a.jpg 0\r\nbig b.jpg 1\x1a"])
+def test_a_list_may_have_quoted_lines_or_a_ctrl_z(table, content):
+    assert labels(read(labels=table(content, "list.txt"))) == {"a.jpg": ["0"], "big b.jpg": ["1"]}
+
+
+def test_a_surplus_cell_in_every_row_is_not_taken_for_row_names(table):
+    assert "more cells than the header" in refusal(labels=table("id,target\n1,0,5\n2,1,5\n"))
+
+
+def test_a_wide_comma_in_a_name_divides_nothing(table):
+    assert read(labels=table("image\na\uff0cb.jpg\nc.jpg\n")).paths == ["a\uff0cb.jpg", "c.jpg"]
+
+
+def test_tags_may_be_divided_by_wide_commas(table):
+    file = table("image,label\na.jpg,猫\uff0c狗\nb.jpg,猫\nc.jpg,狗\n")
+    assert "--label-separator" in refusal(labels=file)
+    assert labels(read(labels=file, label_separator="comma"))["a.jpg"] == ["狗", "猫"]
+
+
+def test_a_merged_cell_counts_in_each_of_its_rows(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "labels.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.merge_range("A1:C1", "My pets")
+        sheet.merge_range("A2:A3", "image")
+        sheet.merge_range("B2:C2", "labels")
+        sheet.write_row("B3", ["label", "site"])
+        sheet.write_column("A4", ["a", "b", "c", "d", "e"])
+        sheet.merge_range("B4:B5", "cat")
+        sheet.merge_range("B7:B20", "dog")
+        sheet.merge_range("C4:C8", "Oslo")
+    samples = read(labels=tmp_path / "labels.xlsx")
+    assert labels(samples) == {"a": ["cat"], "b": ["cat"], "c": [], "d": ["dog"], "e": ["dog"]}
+    assert samples.columns == {"site": ["Oslo"] * 5}
+
+
+def test_what_is_said_of_a_table_in_the_source_is_said_once(source, caplog):
+    folder = source("a.jpg b.jpg")
+    with xlsxwriter.Workbook(folder / "labels.xlsx") as book:
+        for sheet in (book.add_worksheet(), book.add_worksheet()):
+            sheet.write_column("A1", ["image", "a.jpg", "b.jpg"])
+            sheet.write_column("B1", ["label", "cat", "dog"])
+    assert labels(read(folder)) == {"a.jpg": ["cat"], "b.jpg": ["dog"]}
+    assert caplog.text.count("several sheets") == 1

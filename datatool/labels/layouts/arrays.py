@@ -11,7 +11,7 @@ from datatool.labels.job import Job
 from datatool.labels.limits import require_within
 from datatool.labels.listing import Listing, Table
 from datatool.labels.tables.cells import read_labels
-from datatool.labels.tables.formats import cell_text
+from datatool.labels.tables.typed import cell_text
 from datatool.storage.arrays import LABELS, array_header, load_array
 
 

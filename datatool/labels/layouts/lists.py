@@ -13,8 +13,8 @@ from datatool.labels.listing import Labels, Listing, Table
 from datatool.labels.lookup import looks_like_image
 from datatool.labels.parts import part_named
 from datatool.labels.tables.cells import read_pieces
+from datatool.labels.tables.delimited import delimiter_of
 from datatool.labels.tables.flags import is_nhot, read_nhot
-from datatool.labels.tables.formats import delimiter_of
 from datatool.labels.tables.header import has_spaced_header
 from datatool.labels.tables.loading import is_comment
 from datatool.labels.tables.names import is_known
@@ -68,6 +68,8 @@ def is_list(file: LabelFile, job: Job) -> bool:
     if options.path_column or options.label_column or has_spaced_header(file):
         return False
     lines, sign = file.first_lines(), delimiter_of(file)
+    if sign == " ":
+        return False  # its cells are quoted
     fields = list(map(split_line, lines))
     labelled = sum(looks_like_image(name) and bool(rest) for name, rest in fields) * 2 > len(lines)
     if sign is None or file.suffix not in LIST_SUFFIXES:

@@ -28,15 +28,14 @@ _BESIDE_IMAGES = (folder_tables.read, arrays.read)  # a file in each folder, at 
 _SET_FILES = ("images.txt", "labels.txt", "image_class_labels.txt")
 
 
-def find_listing(job: Job, others: list[str]) -> Listing:
-    """`others` are the files of the source that are not images."""
+def find_listing(job: Job) -> Listing:
     options = job.options
     if options.labels is not None:
         return _given(options.labels, job)
     assert job.source
     if not options.class_folders:
         files = [
-            LabelFile(job.source, name, options.encoding, name[: name.rfind("/") + 1]) for name in others
+            LabelFile(job.source, name, options.encoding, name[: name.rfind("/") + 1]) for name in job.others
         ]
         shelves = [Shelf(files, folder) for folder in _label_folders(job.images, files)]
         tries = [(read, shelf) for shelf in shelves if not _is_one_of_parts(shelf, job) for read in _SETS]

@@ -13,6 +13,7 @@ from datatool.labels.class_list import WHOLE, class_name
 from datatool.labels.job import Job
 from datatool.labels.listing import Labels, Table
 from datatool.labels.tables import doubts
+from datatool.labels.tables.delimited import WIDE_COMMA
 from datatool.labels.tables.flags import is_flags, is_mostly_flags, is_nhot, read_flags, read_nhot
 from datatool.labels.tables.names import LABEL, called
 from datatool.labels.tables.numbers import COMMA_NUMBER, MISSING, NUMBER, read_numbers
@@ -126,6 +127,8 @@ def _split(cells: list[str], separator: str | None) -> Pieces | None:
             return [items or () for items in lists]
     if separator is None:
         return None
+    if separator == ",":
+        cells = [cell.replace(WIDE_COMMA, ",") for cell in cells]
     sign, strip = None if separator == " " else separator, cache(str.strip)  # one string a tag, not one a use
     return [tuple(filter(None, map(strip, cell.split(sign)))) for cell in cells]
 

@@ -6,6 +6,7 @@ from datatool.core.errors import DataError, Problem
 from datatool.labels.listing import Table
 from datatool.labels.lookup import looks_like_image
 from datatool.labels.options import SEPARATORS
+from datatool.labels.tables.delimited import WIDE_COMMA
 from datatool.labels.tables.names import LABEL, called, plain
 from datatool.labels.tables.numbers import COMMA_NUMBER, NUMBER
 
@@ -17,13 +18,13 @@ def question(table: Table, column: str, trouble: str, cells: list[str], hint: st
 
 def require_one_label(name: str, cells: list[str], task: str | None, table: Table) -> None:
     distinct = set(cells) - {""}
-    for sign in "|;, ":
+    for sign in f"|;,{WIDE_COMMA}\N{IDEOGRAPHIC COMMA} ":
         divided = [cell for cell in distinct if sign in cell]
         if not divided:
             continue
         decimals = all(map(COMMA_NUMBER.fullmatch, divided))
         trouble = "seems to hold several labels in a cell"
-        word = next(word for word, meant in SEPARATORS.items() if meant == sign)
+        word = next((word for word, meant in SEPARATORS.items() if meant == sign), sign)
         hint = f"Pass --label-separator {word} to divide the cells"
         if task == "regression":  # here a sign may also stand within one number
             doubt = len(divided) == len(distinct) and not decimals and _are_numbers(divided, sign)

@@ -3,16 +3,19 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
+from itertools import zip_longest
 
 from datatool.core.errors import DataError
-from datatool.core.messages import say
+from datatool.core.messages import notice, say
 from datatool.labels.class_list import class_name
 from datatool.labels.files import LabelFile
 from datatool.labels.job import Job
+from datatool.labels.listing import Row
 from datatool.labels.lookup import looks_like_image
-from datatool.labels.tables.formats import Row
+from datatool.labels.tables.flags import mark
 from datatool.labels.tables.names import LABEL, PATH, called, is_known, plain
 
+ROW_NAMES = "row names"  # the column that R writes without a name
 _NUMBER = re.compile(r"[-+]?[0-9][0-9.,]*")
 _PREAMBLE = 12  # rows
 
@@ -20,25 +23,32 @@ _PREAMBLE = 12  # rows
 def find_header(file: LabelFile, head: list[Row], job: Job) -> tuple[list[str], int]:
     """From a file's first rows: the names of the columns, "" for one without, and the first row of data."""
     rows = [cells for _, cells in head]
+    if not job.options.no_header:
+        _name_first_column(file, rows, job)
     filled = [sum(map(bool, cells)) for cells in rows]
     data = next((at for at in range(_has_count(rows, job), len(rows)) if _is_data(rows[at], job)), None)
     least = min(2, max(filled))  # a title has one cell
     above = [at for at in range(len(rows))[:data] if filled[at] >= least]
-    if job.options.no_header or not above:
-        start = above[0] if above else data or 0
+    at = (
+        None if job.options.no_header else max(above, key=lambda at: known_names(rows[at], job), default=None)
+    )
+    if at is not None and known_names(rows[at], job) < 2:
+        at = _unnamed_header(file, head, above, data)
+    if at is None:
+        # Where no image shows the first row of data, `abc,` is a row without a label rather than a title.
+        start = (
+            next(at for at, row in enumerate(rows) if len(row) >= least)
+            if data is None
+            else min([*above, data])
+        )
         spills = job.options.label_separator and len(set(map(len, rows[start:]))) > 1
         return [""] * (2 if spills else max(map(len, rows))), start
 
-    at = max(above, key=lambda at: known_names(rows[at], job))
-    if known_names(rows[at], job) < 2:
-        at = _unnamed_header(file, head, above, data is not None)
+    while at + 1 in above and called(PATH, _shared(rows[at], rows[at + 1])):  # merged over two rows
+        at += 1
     if at > above[0]:
         say(f"The header of {file.where} is line {head[at][0]}. The lines above it are not read")
-    header, below = list(map(class_name, rows[at])), rows[at + 1 :]
-    one_more = all(len(row) == len(header) + 1 and row[-1] and looks_like_image(row[0]) for row in below)
-    if one_more and not is_known(header[0]):  # R and CelebA leave the first column without a name
-        header.insert(0, "path")
-    return header, at + 1
+    return list(map(class_name, rows[at])), at + 1
 
 
 def has_spaced_header(file: LabelFile) -> bool:
@@ -54,8 +64,11 @@ def has_spaced_header(file: LabelFile) -> bool:
     ):
         return False
     first, *rest = lines
-    named = all(map(is_known, first[:2])) and not is_known("".join(first))
-    return all(len(row) - len(first) in (0, 1) for row in rest) and (named or looks_like_image(rest[0][0]))
+    one_name = is_known("".join(first)) and not called(LABEL, first[1:2])  # such as File Name
+    named = all(map(is_known, first[:2])) and not one_name
+    counted = all(len(row) > len(first) and row[0].isdecimal() for row in rest)  # R's row names
+    above_images = any(map(looks_like_image, rest[0] if counted else rest[0][:1]))
+    return all(len(row) - len(first) in (0, 1) for row in rest) and (named or above_images)
 
 
 def known_names(cells: Iterable[str], job: Job) -> int:
@@ -67,7 +80,29 @@ def known_names(cells: Iterable[str], job: Job) -> int:
     return sum(2 if plain(cell) in asked else is_known(cell) for cell in set(cells) if cell)
 
 
-def _unnamed_header(file: LabelFile, head: list[Row], above: list[int], ends_at_data: bool) -> int:
+def _name_first_column(file: LabelFile, rows: list[list[str]], job: Job) -> None:
+    """R and CelebA write a header that is one cell short. So does a slip, hence all the care."""
+    header, *below = [row for row in rows if len(row) > 1] or [[]]
+    if any(len(row) != len(header) + 1 for row in below) or not any(row[-1] for row in below):
+        return
+    if _is_data(header, job) or known_names(below[0], job) > 1:
+        return
+    first_line = file.first_lines(1)[0]
+    quoted = first_line.startswith('"')
+    images_first = any(_is_data(row[:1], job) for row in below)
+    images_later = any(_is_data(row[1:], job) for row in below)
+    if all(row[0].isdecimal() for row in below):
+        suffixed = any(map(looks_like_image, below[0]))
+        if quoted or suffixed or "\t" in first_line or (images_later and not images_first):
+            header.insert(0, ROW_NAMES)
+    elif not called(PATH, header):
+        if quoted or images_first:
+            header.insert(0, "path")
+    elif quoted and images_later:
+        header.insert(0, ROW_NAMES)
+
+
+def _unnamed_header(file: LabelFile, head: list[Row], above: list[int], data: int | None) -> int | None:
     """The header among these rows, by its place and its look, since its names say too little."""
     rows = [cells for _, cells in head]
     filled = [sum(map(bool, cells)) for cells in rows]
@@ -77,24 +112,37 @@ def _unnamed_header(file: LabelFile, head: list[Row], above: list[int], ends_at_
     apart = [
         row
         for row in later[:_PREAMBLE]
-        if head[row][0] > head[row - 1][0] + 1 and _is_unlike_the_rest(rows[row:])
+        if head[row][0] > head[row - 1][0] + 1 and _could_be_names(rows[row:])
     ]
-    if apart and ends_at_data:
+    if apart and data is not None:
         return apart[-1]
-    if called(PATH, rows[at]):
+    line, first, below = head[at][0], rows[at], rows[at + 1 :]
+    if called(PATH, first):
         return at
     if apart:
         raise DataError(
-            f"{file.where}: the header could be line {head[at][0]} or line {head[apart[0]][0]}",
+            f"{file.where}: the header could be line {line} or line {head[apart[0]][0]}",
             hint="Name one of its columns with --path-column.",
         )
-    above_images = any(looks_like_image(cell) for row in rows[at + 1 : at + 2] for cell in row)
-    if not (above_images or called(LABEL, rows[at]) or _is_unlike_the_rest(rows[at:])):
-        raise DataError(
-            f"{file.where}: line {head[at][0]} looks like data, not like the names of the columns",
-            hint="Pass --no-header. If it is the header, name a column with --path-column.",
+    next_row = below[0] if below else []
+    if any(map(looks_like_image, next_row)) or (called(LABEL, first) and not called(LABEL, next_row)):
+        return at
+    could_be_names, stands_out = _could_be_names(rows[at:]), _stands_out(first, below)
+    if could_be_names and stands_out:
+        return at
+    if could_be_names and data is not None:
+        notice(
+            f"line {line} of {file.where} names no image, and is taken as the header. --no-header reads it"
         )
-    return at
+        return at
+    # A word that comes again further down is a label. Right below, it may be a header of two rows.
+    again = (cell for row in below[1:] if row != first for cell in _shared(first, row))
+    if at == 0 and not stands_out and not all(map(_NUMBER.fullmatch, again)):
+        return None
+    raise DataError(
+        f"{file.where}: line {line} could be data, or the names of the columns",
+        hint="Pass --no-header if it is data. If it is the header, name a column with --path-column.",
+    )
 
 
 def _has_count(rows: list[list[str]], job: Job) -> bool:
@@ -110,11 +158,32 @@ def _is_data(cells: list[str], job: Job) -> bool:
     )
 
 
-def _is_unlike_the_rest(rows: list[list[str]]) -> bool:
-    first, rest = rows[0], [row for row in rows if row != rows[0]]
-    numbers = [cell for cell in first if _NUMBER.fullmatch(cell)]
-    if len(set(numbers)) == len(numbers) > 2 and first[0] not in numbers:  # classes that are named by numbers
-        return True
-    repeated = any(cell and cell == other for row in rest for cell, other in zip(first, row, strict=False))
+def _shared(row: list[str], other: list[str]) -> list[str]:
+    return [cell for cell, below in zip(row, other, strict=False) if cell and cell == below]
+
+
+def _numbers_classes(cells: list[str]) -> bool:
+    numbers = [cell for cell in cells if _NUMBER.fullmatch(cell)]
+    return len(set(numbers)) == len(numbers) > 2 and cells[0] not in numbers
+
+
+def _could_be_names(rows: list[list[str]]) -> bool:
+    """Whether nothing shows the first row to be data."""
+    first = rows[0]
+    repeated = any(_shared(first, row) for row in rows if row != first)
     numbered = all(re.search(r"[0-9]", row[0]) for row in rows[:3])
-    return not (repeated or numbers or numbered)
+    return _numbers_classes(first) or not (repeated or numbered or any(map(_NUMBER.fullmatch, first)))
+
+
+def _stands_out(first: list[str], below: list[list[str]]) -> bool:
+    """Whether a cell is plainer than all in its column: a word above `img_1`, marks or numbers."""
+
+    def kind(cell: str) -> int:
+        return 3 if _NUMBER.fullmatch(cell) else 2 if mark(cell) else int(bool(re.search(r"[0-9]", cell)))
+
+    columns = zip_longest(first, *(row for row in below if row != first), fillvalue="")
+    return _numbers_classes(first) or any(
+        mark(name) != "blank"
+        and kind(name) < min((kind(cell) for cell in cells if mark(cell) != "blank"), default=0)
+        for name, *cells in columns
+    )

@@ -7,36 +7,42 @@ from itertools import chain, islice
 
 from datatool.core.errors import DataError, Problem
 from datatool.core.messages import notice, say
-from datatool.labels.files import LabelFile
+from datatool.labels.files import HEAD, LabelFile
 from datatool.labels.job import Job
 from datatool.labels.limits import require_within
-from datatool.labels.listing import Table
+from datatool.labels.listing import Row, Table
 from datatool.labels.lookup import looks_like_image
-from datatool.labels.tables import formats
-from datatool.labels.tables.formats import Row
-from datatool.labels.tables.header import find_header, has_spaced_header, known_names
+from datatool.labels.tables import typed
+from datatool.labels.tables.delimited import WIDE_COMMA, delimited_rows, delimiter_of
+from datatool.labels.tables.header import ROW_NAMES, find_header, has_spaced_header, known_names
 from datatool.labels.tables.names import PATH, called
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".xlsx", ".xlsm", ".parquet")
+TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".parquet", *typed.WORKBOOK_SUFFIXES)
 UNREAD_TABLES = (".xls", ".ods", ".numbers", ".mat")
-_HEAD = 60  # the rows among which the header is looked for
 
 
 def read_table(file: LabelFile, job: Job) -> Table:
+    """A file is read once, however many layouts look at it, so that nothing is said twice."""
+    if file not in job.tables:
+        job.tables[file] = _read(file, job)
+    return job.tables[file]
+
+
+def _read(file: LabelFile, job: Job) -> Table:
     if file.suffix in (*UNREAD_TABLES, ".pkl", ".pickle", ".h5", ".xml", ".zip", ".gz"):
         raise DataError(
             f"{file.where}: {file.suffix} files are not read", hint="Save the labels as CSV or xlsx."
         )
-    if file.suffix in (".xlsx", ".xlsm"):
+    if file.suffix in typed.WORKBOOK_SUFFIXES:
         table = _from_workbook(file, job)
     elif file.suffix in (".parquet", ".pq"):
-        table = formats.parquet_table(file)
+        table = typed.parquet_table(file)
     elif file.suffix in (".jsonl", ".ndjson", ".json"):
-        table = formats.json_table(file)
+        table = typed.json_table(file)
     else:
-        delimiter = formats.delimiter_of(file) or _rare_delimiter(file)
-        rows = formats.delimited_rows(file, delimiter)
-        table = _from_rows(file, rows, job, delimiter if delimiter == job.options.label_separator else None)
+        delimiter, separator = delimiter_of(file) or _rare_delimiter(file), job.options.label_separator
+        spill = separator if separator in (delimiter, delimiter.replace(WIDE_COMMA, ",")) else None
+        table = _from_rows(file, delimited_rows(file, delimiter), job, spill)
     if not (len(table) and table.columns):
         raise DataError(f"{file.where} has no rows of data", hint="Check that it is the right file.")
     return table
@@ -55,10 +61,10 @@ def is_comment(cells: list[str]) -> bool:
 
 def _from_workbook(file: LabelFile, job: Job) -> Table:
     def merit(rows: list[Row]) -> tuple[bool, bool, bool]:
-        cells = [cell for _, row in rows[:_HEAD] for cell in row if cell]
-        return any(map(looks_like_image, cells)), known_names(cells, job) > 0, len(cells) > len(rows[:_HEAD])
+        cells = [cell for _, row in rows[:HEAD] for cell in row if cell]
+        return any(map(looks_like_image, cells)), known_names(cells, job) > 0, len(cells) > len(rows[:HEAD])
 
-    sheets = {name: rows for name, rows in formats.sheets(file).items() if rows}
+    sheets = {name: rows for name, rows in typed.sheets(file).items() if rows}
     best = max(map(merit, sheets.values()), default=None)
     fitting = [name for name, rows in sheets.items() if merit(rows) == best]
     if len(fitting) > 1:
@@ -71,7 +77,7 @@ def _from_workbook(file: LabelFile, job: Job) -> Table:
 def _from_rows(file: LabelFile, rows: Iterator[Row], job: Job, spill: str | None = None) -> Table:
     """`spill` joins the cells past the last column to it: tags that were divided as the columns are."""
     rows = (row for row in rows if any(row[1]) and not is_comment(row[1]))
-    head = list(islice(rows, _HEAD))
+    head = list(islice(rows, HEAD))
     if not head:
         return Table()
     header, start = find_header(file, head, job)
@@ -105,9 +111,9 @@ def _from_rows(file: LabelFile, rows: Iterator[Row], job: Job, spill: str | None
 
 
 def _named(header: list[str], columns: list[list[str]]) -> dict[str, list[str]]:
-    """A column without a name gets its number. It goes if it is empty, or the row counter of pandas."""
+    """A column without a name gets its number. It goes if it is empty, or the row counter of pandas or R."""
     kept = [(name, cells) for name, cells in zip(header, columns, strict=True) if name or any(cells)]
-    if len(kept) > 2 and kept[0][0] in ("", "Unnamed: 0") and all(map(str.isdecimal, kept[0][1])):
+    if len(kept) > 2 and kept[0][0] in ("", "Unnamed: 0", ROW_NAMES) and all(map(str.isdecimal, kept[0][1])):
         others = kept[1:]
         if called(PATH, dict(others)) or any(
             name and cells and looks_like_image(cells[0]) for name, cells in others

@@ -1,78 +1,23 @@
-"""Rows of text from CSV, JSON Lines, xlsx and Parquet."""
+"""Text from the formats whose cells have types: xlsx, Parquet and JSON."""
 
-import csv
 import io
 import json
 import math
 import re
 import zipfile
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain, islice
 from typing import Any
 
 from datatool.core.errors import DataError, import_extra
 from datatool.labels.files import LabelFile
 from datatool.labels.limits import require_within
-from datatool.labels.listing import Table
+from datatool.labels.listing import Row, Table
 from datatool.labels.lookup import looks_like_image
 from datatool.storage.damage import reading
 
-Row = tuple[int, list[str]]  # with its line
-
-_END = "\ufdd0"  # a noncharacter, which no text holds
-_GUARDED = re.compile(r"'+[=+\-@\t\r]")
-
-
-def delimiter_of(file: LabelFile) -> str | None:
-    """The sign that cuts the first lines into the most even rows, or None where none does."""
-    lines = list(islice(filter(str.strip, file.text()), 60))
-    if lines and (told := re.fullmatch(r'"?sep=([,;|\t])"?[ \n]*', lines[0])):
-        return told[1]
-
-    only_names = all(looks_like_image(line.strip()) for line in lines)
-
-    def merit(sign: str) -> tuple[float, ...]:
-        rows = list(csv.reader(lines, delimiter=sign, skipinitialspace=True))
-        cut = [row for row in rows if len(row) > 1]
-        if len(cut) < (len(rows) if only_names else len(rows) // 5) or not cut:
-            return ()
-        named = sum(any(looks_like_image(cell.strip()) for cell in row) for row in cut)
-        even = Counter(map(len, cut)).most_common(1)[0][1]
-        return len(cut) + named, even, -lines[-1].find(sign) if sign in lines[-1] else -math.inf
-
-    best = max(",;\t|", key=merit)
-    return best if merit(best) else None
-
-
-def delimited_rows(file: LabelFile, delimiter: str) -> Iterator[Row]:
-    lines = chain(file.text(newline=""), [_END])
-    reader = csv.reader(
-        map(str.strip, lines) if delimiter == " " else lines, delimiter=delimiter, skipinitialspace=True
-    )
-    line = 1
-    for cells in reader:
-        if cells == [_END]:
-            return
-        if reader.line_num > line and _swallowed_rows(cells, delimiter):
-            raise DataError(
-                f"{file.where}: a quote on line {line} is not closed", hint='Remove the ", or close it.'
-            )
-        yield (
-            line,
-            [cell[1:] if "'" in cell and _GUARDED.match(cell) else cell for cell in map(str.strip, cells)],
-        )
-        line = reader.line_num + 1
-
-
-def _swallowed_rows(cells: list[str], delimiter: str) -> bool:
-    """Whether a cell of several lines ran to the file's end, or over a row that starts as its own does."""
-    later = (line.partition(delimiter) for cell in cells[1:] for line in cell.splitlines()[1:])
-    over_a_row = looks_like_image(cells[0]) and any(
-        sign and looks_like_image(name) for name, sign, _ in later
-    )
-    return over_a_row or cells[-1].endswith(_END)
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
+_MERGED = re.compile(rb'mergeCell ref="([A-Z]+[0-9]+:[A-Z]+[0-9]+)"')
 
 
 def sheets(file: LabelFile) -> dict[str, list[Row]]:
@@ -81,7 +26,8 @@ def sheets(file: LabelFile) -> dict[str, list[Row]]:
 
     data = io.BytesIO(file.read())
     with reading(file.where, "an xlsx workbook"):
-        require_within(file.where, bytes=sum(part.file_size for part in zipfile.ZipFile(data).infolist()))
+        archive = zipfile.ZipFile(data)
+        require_within(file.where, bytes=sum(part.file_size for part in archive.infolist()))
         book = pd.ExcelFile(data, engine="openpyxl")
         found = {}
         for sheet in book.book.worksheets:
@@ -89,9 +35,22 @@ def sheets(file: LabelFile) -> dict[str, list[Row]]:
                 require_within(file.where, cells=(sheet.max_row or 0) * (sheet.max_column or 0))
                 frame = pd.read_excel(book, sheet.title, header=None, dtype=object, na_filter=False)
                 # An empty cell is "" here, so that what pandas calls missing is a formula's error.
-                rows = frame.where(frame.notna(), "#N/A").to_numpy().tolist()
-                found[sheet.title] = [(line, list(map(cell_text, row))) for line, row in enumerate(rows, 1)]
+                values = frame.where(frame.notna(), "#N/A").to_numpy().tolist()
+                rows = [list(map(cell_text, row)) for row in values]
+                # openpyxl tells merged cells only where it holds the whole workbook as objects.
+                _fill_merged(rows, _MERGED.findall(archive.read(sheet._worksheet_path)))
+                found[sheet.title] = list(enumerate(rows, 1))
     return found
+
+
+def _fill_merged(rows: list[list[str]], areas: list[bytes]) -> None:
+    """A merged cell counts in each of its rows. It keeps to its first column, so that a title stays one."""
+    from openpyxl.utils import range_boundaries
+
+    for area in areas:
+        left, top, _, bottom = range_boundaries(area.decode())
+        for row in filter(any, rows[top:bottom]):
+            row[left - 1 : left] = rows[top - 1][left - 1 : left]
 
 
 def parquet_table(file: LabelFile) -> Table:
