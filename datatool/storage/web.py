@@ -5,7 +5,6 @@ import io
 import os
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import lru_cache
 from typing import IO, TYPE_CHECKING, Any, NoReturn, TypeVar
 from urllib.parse import quote, unquote, urlsplit
@@ -19,17 +18,13 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 TIMEOUT = 30.0  # seconds without a byte
-PAUSES = (0.0, 0.5, 2.0, 6.0)  # seconds before each further try
-LONGEST_PAUSE = 60.0  # whatever Retry-After asks for
+TRIES = 5
+BACKOFF = 0.5  # seconds, doubled at each further try
+LONGEST_PAUSE = 60  # whatever Retry-After asks for
 
 _PASSING = {408, 429, 500, 502, 503, 504}
 _ERRNO = {401: errno.EACCES, 403: errno.EACCES, 404: errno.ENOENT, 410: errno.ENOENT}
 _PAST_THE_END = 416
-
-
-class _TryAgain(Exception):
-    def __init__(self, reason: str, pause: float = 0.0) -> None:
-        self.reason, self.pause = reason, pause
 
 
 class WebFolder(Folder):
@@ -87,7 +82,7 @@ class WebFolder(Folder):
             hint="Write to a local folder, and upload that.",
         )
 
-    draft = move = remove = touch = flush = exclusive = _refuse
+    draft = move = remove = flush = exclusive = _refuse
 
     def _stamp(self, name: str) -> Stamp | None:
         try:
@@ -101,10 +96,19 @@ class WebFolder(Folder):
         self, method: str, name: str, headers: dict[str, str], stream: bool = False
     ) -> "BaseHTTPResponse":
         from urllib3 import Retry
-        from urllib3.exceptions import InvalidHeader
 
-        # Only redirects are left to urllib3: it logs the whole URL when it tries again after a fault.
-        policy = Retry(None, connect=0, read=0, other=0, redirect=10, respect_retry_after_header=False)
+        policy = Retry(
+            None,
+            connect=0,  # broken connections are left to `_persist`
+            read=0,
+            other=0,
+            redirect=10,
+            status=TRIES - 1,
+            status_forcelist=_PASSING,
+            raise_on_status=False,
+            backoff_factor=BACKOFF,
+            retry_after_max=LONGEST_PAUSE,
+        )
         response = _connections(os.getpid()).request(
             method,
             self.where(quote(name)) + self._query,
@@ -116,26 +120,22 @@ class WebFolder(Folder):
         if response.status in (200, 206) or (response.status == _PAST_THE_END and "Range" in headers):
             return response
         _hang_up(response)
-        reason = f"the server answered {response.status}"
-        if response.status not in _PASSING:
-            raise OSError(_ERRNO.get(response.status, errno.EIO), reason, self.where(name))
-        with suppress(InvalidHeader):
-            raise _TryAgain(reason, policy.get_retry_after(response) or 0.0)
-        raise _TryAgain(reason)
+        tried = f" (tried {TRIES} times)" * (response.status in _PASSING)
+        reason = f"the server answered {response.status}{tried}"
+        raise OSError(_ERRNO.get(response.status, errno.EIO), reason, self.where(name))
 
     def _persist(self, name: str, attempt: Callable[[], T]) -> T:
+        """Outlast broken connections. urllib3 cannot resume a body, and would log the URL's query."""
         from urllib3.exceptions import HTTPError
 
-        for pause in (*PAUSES, None):
+        for tried in range(TRIES):
+            if tried > 1:
+                time.sleep(BACKOFF * 2 ** (tried - 1))
             try:
                 return attempt()
-            except _TryAgain as again:
-                reason, asked = again.reason, again.pause
             except HTTPError as error:
-                reason, asked = _explain(getattr(error, "reason", error)), 0.0
-            if pause is not None:
-                time.sleep(max(pause, min(asked, LONGEST_PAUSE)))
-        raise OSError(errno.EIO, f"{reason} (tried {len(PAUSES) + 1} times)", self.where(name))
+                reason = _explain(getattr(error, "reason", error))
+        raise OSError(errno.EIO, f"{reason} (tried {TRIES} times)", self.where(name))
 
 
 class _Download(io.RawIOBase):
@@ -218,6 +218,7 @@ def _explain(error: BaseException) -> str:
         exceptions.TimeoutError: f"the server was silent for {TIMEOUT:g} seconds",
         exceptions.SSLError: f"the secure connection failed: {error}",
         exceptions.ResponseError: "the server redirects without end",
+        exceptions.InvalidHeader: "the server's reply has a header that cannot be read",
         exceptions.ProtocolError: "the reply was cut short",
     }
     return next((text for kind, text in reasons.items() if isinstance(error, kind)), type(error).__name__)

@@ -70,6 +70,7 @@ def own(even, tmp_path):
 @pytest.fixture
 def server(own, monkeypatch):
     """Serves `own` on loopback."""
-    monkeypatch.setattr("datatool.storage.web.PAUSES", (0, 0))
+    monkeypatch.setattr("datatool.storage.web.TRIES", 3)
+    monkeypatch.setattr("datatool.storage.web.BACKOFF", 0)
     with serve(own) as running:
         yield running

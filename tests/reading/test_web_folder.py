@@ -55,7 +55,7 @@ def test_retry_after_is_respected_up_to_a_limit(folder, server, monkeypatch):
     for server.retry_after in (7, 9999, "soon"):
         server.faults = [429]
         folder.read("a b#.bin")
-    assert pauses == [7, 60, 0]
+    assert pauses == [7, 60]
 
 
 @pytest.mark.parametrize(
@@ -83,7 +83,7 @@ def test_lasting_faults_name_the_file_and_no_credentials(server, caplog, faults,
 
 
 def test_a_server_that_is_down_is_an_error_that_says_so(monkeypatch):
-    monkeypatch.setattr("datatool.storage.web.PAUSES", ())
+    monkeypatch.setattr("datatool.storage.web.TRIES", 1)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         with pytest.raises(OSError, match="takes no connection"):
