@@ -11,8 +11,10 @@ import re
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from datatool.core.errors import UsageError
 from datatool.core.hashing import Hasher, digest
 from datatool.core.messages import notice
+from datatool.reading.cache_folder import cache_folder
 from datatool.reading.catalog import Place
 from datatool.reading.order import MIXED_SHARDS
 from datatool.shards.manifest import Shard
@@ -27,10 +29,16 @@ _OURS = re.compile(r"[0-9a-f]{32}\.(shard|partial)")
 
 
 class CachedShards:
-    def __init__(self, remote: Folder, cache: Location | None, limit: int) -> None:
-        default = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
-        self._cache = LocalFolder(os.path.join(os.path.expanduser(cache or default), "datatool-shards"))
+    def __init__(self, remote: Folder, shards: list[Shard], cache: Location | None, limit: int) -> None:
+        folder = cache_folder() if cache is None else os.path.expanduser(cache)
+        self._cache = LocalFolder(os.path.join(folder, "datatool-shards"))
         self._remote, self._limit = remote, limit
+        self._sizes = sorted(shard.size for shard in shards)
+        if self._sizes and self._sizes[-1] > limit:
+            raise UsageError(
+                f"a shard of {remote.location} has {self._sizes[-1]:,} bytes, and the cache {limit:,}",
+                hint="Raise cache_size, or pass 0 to fetch each image by itself.",
+            )
 
     def read(self, place: Place) -> bytes | None:
         """An image's bytes, or None where they are damaged at the source."""
@@ -42,10 +50,9 @@ class CachedShards:
             self._download(place.shard)
             return self._read_kept(place)
 
-    def note_small_cache(self, shards: list[Shard], shuffle: bool | str) -> None:
-        sizes = sorted(shard.size for shard in shards)
-        by_shards = sum(sizes[-2 * MIXED_SHARDS :])  # a batch can span two turns
-        needed = by_shards if shuffle == "shards" else sum(sizes)
+    def note_small_cache(self, shuffle: bool | str) -> None:
+        by_shards = sum(self._sizes[-2 * MIXED_SHARDS :])  # a batch can span two turns
+        needed = by_shards if shuffle == "shards" else sum(self._sizes)
         if shuffle and needed > self._limit:
             way = "raise" if needed == by_shards else 'pass shuffle="shards", or raise'
             notice(
@@ -60,7 +67,7 @@ class CachedShards:
         except (FileNotFoundError, PermissionError):  # the second is Windows, in mid-removal
             return None
         with suppress(OSError):
-            self._cache.touch(name)  # the longest unused go first
+            os.utime(self._cache.path(name))  # the longest unused go first
         return data if digest(data) == place.checksum else None
 
     def _download(self, shard: Shard) -> None:

@@ -7,20 +7,19 @@ from typing import Any, SupportsIndex
 
 import numpy as np
 
-from datatool.core.errors import DataError, Problem, UsageError
-from datatool.core.options import require_whole
+from datatool.core.errors import DataError, Problem
 from datatool.images.options import Size
 from datatool.reading.cached_shards import CachedShards
 from datatool.reading.catalog import Catalog
 from datatool.reading.chance import dice
+from datatool.reading.direct_shards import LocalShards, RangeShards
+from datatool.reading.epoch import Epoch
 from datatool.reading.images import Array, Shards, StoredImages
-from datatool.reading.local_shards import LocalShards
-from datatool.reading.options import DatasetOptions, plain, take_one
+from datatool.reading.options import read_bytes, read_whole
 from datatool.reading.transform import Steps, Transform
 from datatool.shards.selection import select_parts
 from datatool.shards.table import read_dataset
 from datatool.storage import Location, is_remote, open_folder
-from datatool.storage.folder import Folder
 
 
 class Dataset:
@@ -35,7 +34,8 @@ class Dataset:
         transform: a function from array to array, a `Transform`, or what a `Transform` is made from.
         limit: the most samples to take, for quick trials.
         seed: for the transform in `dataset[i]`. A `Loader` has its own.
-        cache, cache_size: the folder and the room ("10GB") for the shards of a remote dataset.
+        cache, cache_size: the folder and the room for the shards of a remote dataset. With a room of 0,
+            each image is fetched by itself, and nothing is kept.
     """
 
     def __init__(
@@ -44,16 +44,27 @@ class Dataset:
         split: str | None = None,
         fold: int | None = None,
         transform: Steps | None = None,
-        **options: Any,
+        *,
+        limit: int | None = None,
+        seed: int = 0,
+        cache: Location | None = None,
+        cache_size: float | str = "10GB",
     ) -> None:
-        chosen = take_one(options, DatasetOptions)
+        limit = None if limit is None else read_whole("limit", limit, 1)
+        self._seed, self._epoch = read_whole("seed", seed, 0), Epoch()
+        room = read_bytes("cache_size", cache_size)
         self.transform = transform
         opened = open_folder(folder)
         manifest, table = read_dataset(opened)
-        self._catalog = Catalog(manifest, table, select_parts(manifest.parts, split, fold), chosen.limit)
-        shards = _cached(opened, self._catalog, chosen) if is_remote(folder) else LocalShards(opened)
+        self._catalog = Catalog(manifest, table, select_parts(manifest.parts, split, fold), limit)
+        shards: Shards
+        if not is_remote(folder):
+            shards = LocalShards(opened)
+        elif room:
+            shards = CachedShards(opened, self._catalog.shards, cache, room)
+        else:
+            shards = RangeShards(opened)
         self._images = StoredImages(opened, self._catalog, shards)
-        self._seed, self._epoch = chosen.seed, 0
         self.task, self.classes = manifest.task, manifest.classes
 
     def __len__(self) -> int:
@@ -61,7 +72,7 @@ class Dataset:
 
     def __getitem__(self, index: SupportsIndex) -> tuple[Array, Any]:
         place = self._position(index)
-        image = self._transformed(self._images.pixels(place), place, self._seed, self._epoch)
+        image = self._transformed(self._images.pixels(place), place, self._seed, self._epoch.get())
         label = self._catalog.labels(np.array([place]))[0]
         return image, label if label.ndim else int(label)
 
@@ -80,9 +91,8 @@ class Dataset:
         return self._images.raw(self._position(index))
 
     def set_epoch(self, epoch: int) -> None:
-        """Give `dataset[i]` this epoch's random transforms. A `Loader` has its own epoch."""
-        require_whole("the epoch", plain(epoch), 0)
-        self._epoch = int(epoch)
+        """Give `dataset[i]` this epoch's random transforms, in workers too. A `Loader` has its own."""
+        self._epoch.set(read_whole("the epoch", epoch, 0))
 
     @property
     def transform(self) -> Transform | None:
@@ -124,13 +134,3 @@ class Dataset:
         except Exception as error:
             problem = Problem(path, f"{type(error).__name__}: {error}")
             raise DataError("the transform failed", [problem]) from error
-
-
-def _cached(remote: Folder, catalog: Catalog, options: DatasetOptions) -> Shards:
-    largest = max((shard.size for shard in catalog.shards), default=0)
-    if largest > options.cache_bytes():
-        raise UsageError(
-            f"a shard of {remote.location} has {largest:,} bytes, and the cache {options.cache_bytes():,}",
-            hint="Raise cache_size.",
-        )
-    return CachedShards(remote, options.cache, options.cache_bytes())

@@ -1,16 +1,16 @@
 """Batches for a training loop, on any number of ranks."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
 
 from datatool.core.errors import UsageError, plural
 from datatool.core.messages import notice
-from datatool.core.options import require_whole
 from datatool.reading.batches import Batch, BatchMaker, Request
 from datatool.reading.cached_shards import CachedShards
 from datatool.reading.catalog import Indices
 from datatool.reading.dataset import Dataset
-from datatool.reading.options import LoaderOptions, plain, take_one
+from datatool.reading.options import LoaderOptions, read_whole
 from datatool.reading.order import epoch_order
 from datatool.reading.prefetch import made_ahead
 from datatool.reading.schedule import Cursor, Schedule
@@ -34,15 +34,46 @@ class Loader:
         workers, pool, prefetch: how many "threads" or "processes", and how many batches each works ahead.
     """
 
-    def __init__(self, dataset: Dataset, batch_size: int | None = None, **options: Any) -> None:
+    def __init__(
+        self,
+        dataset: Dataset,
+        batch_size: int = 1,
+        *,
+        shuffle: bool | Literal["shards", "balanced"] = False,
+        seed: int = 0,
+        rank: int = 0,
+        world_size: int = 1,
+        drop_last: bool = False,
+        steps: int | None = None,
+        scales: Sequence[int | str | Sequence[int]] | None = None,
+        stride: int = 1,
+        on_error: Literal["fail", "skip", "replace"] = "fail",
+        workers: int = 0,
+        pool: Literal["threads", "processes"] = "threads",
+        prefetch: int = 2,
+    ) -> None:
         if not isinstance(dataset, Dataset):
             raise UsageError(f"a Loader takes a datatool.Dataset, not {type(dataset).__name__}")
         self.dataset, self.bad_samples = dataset, 0
-        self._options = take_one({"batch_size": batch_size, **options}, LoaderOptions)
+        self._options = LoaderOptions(
+            batch_size=batch_size,
+            shuffle=shuffle,
+            seed=seed,
+            rank=rank,
+            world_size=world_size,
+            drop_last=drop_last,
+            steps=steps,
+            scales=scales,
+            stride=stride,
+            on_error=on_error,
+            workers=workers,
+            pool=pool,
+            prefetch=prefetch,
+        )
         self._epoch, self._start = 0, Cursor()  # where the next loop begins
         self._reached = self._epoch, self._start  # how far the latest one has come
         if isinstance(dataset._images.shards, CachedShards):
-            dataset._images.shards.note_small_cache(dataset._catalog.shards, self._options.shuffle)
+            dataset._images.shards.note_small_cache(self._options.shuffle)
 
     def __len__(self) -> int:
         """The steps of a whole epoch: the same on every rank, and in every epoch."""
@@ -55,15 +86,18 @@ class Loader:
             notice(f"drop_last leaves no batch, as {plural(len(self.dataset), 'sample')} do not fill one")
         return self._batches(schedule, order, self._epoch)
 
+    def __repr__(self) -> str:
+        return f"<datatool.Loader of {len(self.dataset):,} samples, at epoch {self._epoch}>"
+
     @property
     def epoch(self) -> int:
         return self._epoch
 
     def set_epoch(self, epoch: int) -> None:
         """Choose the order and the random transforms. A state just loaded for this epoch still holds."""
-        require_whole("the epoch", plain(epoch), 0)
+        epoch = read_whole("the epoch", epoch, 0)
         if epoch != self._epoch:
-            self._epoch, self._start = int(epoch), Cursor()
+            self._epoch, self._start = epoch, Cursor()
         self._reached = self._epoch, self._start
 
     def state_dict(self) -> dict[str, Any]:
@@ -75,11 +109,11 @@ class Loader:
         self._epoch, self._start = from_state(state, self.dataset._catalog.fingerprint(), self._options)
         self._reached = self._epoch, self._start
 
-    def to_torch(self) -> Iterator[Batch]:
-        """One epoch, as tensors that share the arrays' memory."""
+    def to_torch(self) -> "_Tensors":
+        """The same length and the same loops, with tensors that share the arrays' memory."""
         import torch
 
-        return (Batch(*map(torch.from_numpy, batch)) for batch in self)
+        return _Tensors(self, torch.from_numpy)
 
     def to_tensorflow(self) -> Any:
         """A `tf.data.Dataset` of images and labels. A pass after a whole one is the next epoch."""
@@ -115,3 +149,15 @@ class Loader:
                     notice(f"{verb} {plural(len(problems), 'bad sample')}:", problems)
                 self._reached = epoch, step.after
                 yield batch
+
+
+@dataclass(frozen=True)
+class _Tensors:
+    _loader: Loader
+    _convert: Callable[[Any], Any]
+
+    def __len__(self) -> int:
+        return len(self._loader)
+
+    def __iter__(self) -> Iterator[Batch]:
+        return (Batch(*map(self._convert, batch)) for batch in self._loader)

@@ -1,60 +1,42 @@
 """The keywords of `Dataset` and `Loader`."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from datatool.core.errors import UsageError
-from datatool.core.options import require_choice, require_whole, take
+from datatool.core.options import require_choice, require_whole
 from datatool.images.options import ImageOptions, Size
-from datatool.storage import Location
-
-T = TypeVar("T")
 
 _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
 _UNITS |= {"ki": 2**10, "mi": 2**20, "gi": 2**30, "ti": 2**40}
 
 
 @dataclass(frozen=True)
-class DatasetOptions:
-    limit: int | None = None
-    seed: int = 0
-    cache: Location | None = None
-    cache_size: float | str = "10GB"
-
-    def __post_init__(self) -> None:
-        require_whole("limit", self.limit, 1)
-        require_whole("seed", self.seed, 0)
-        self.cache_bytes()
-
-    def cache_bytes(self) -> int:
-        match = re.fullmatch(r"(\d+\.?\d*) *([kmgt]i?)?b?", str(self.cache_size).strip().lower())
-        if not match:
-            raise UsageError(f'cache_size must be bytes, or text such as "20GB", not {self.cache_size!r}')
-        return int(float(match[1]) * _UNITS[match[2] or ""])
-
-
-@dataclass(frozen=True)
 class LoaderOptions:
-    batch_size: int = 1
-    shuffle: bool | str = False
-    seed: int = 0
-    rank: int = 0
-    world_size: int = 1
-    drop_last: bool = False
-    steps: int | None = None
-    scales: Sequence[Any] | None = None
-    stride: int = 1
-    on_error: str = "fail"
-    workers: int = 0
-    pool: str = "threads"
-    prefetch: int = 2
+    batch_size: int
+    shuffle: bool | str
+    seed: int
+    rank: int
+    world_size: int
+    drop_last: bool
+    steps: int | None
+    scales: Sequence[Any] | None
+    stride: int
+    on_error: str
+    workers: int
+    pool: str
+    prefetch: int
 
     def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if value is None and name not in ("steps", "scales"):
+                raise UsageError(f"{name} cannot be None", hint="Leave it out to get its default.")
+            object.__setattr__(self, name, plain(value))
         for name in ("batch_size", "world_size", "steps", "prefetch"):
             require_whole(name, getattr(self, name), 1)
         require_whole("seed", self.seed, 0)
@@ -78,14 +60,21 @@ class LoaderOptions:
         return [read_size("each of scales", scale) for scale in self.scales]
 
 
-def take_one(options: Mapping[str, Any], kind: type[T]) -> T:
-    taken: T = take({name: plain(value) for name, value in options.items()}, kind)[0]
-    return taken
-
-
 def plain(value: Any) -> Any:
     """Training scripts hand over NumPy's numbers and arrays as often as Python's."""
     return value.tolist() if isinstance(value, np.generic | np.ndarray) else value
+
+
+def read_whole(name: str, value: Any, least: int) -> int:
+    require_whole(name, "None" if value is None else plain(value), least)
+    return int(value)
+
+
+def read_bytes(name: str, size: float | str) -> int:
+    match = re.fullmatch(r"(\d+\.?\d*) *([kmgt]i?)?b?", str(size).strip().lower())
+    if not match:
+        raise UsageError(f'{name} must be bytes, or text such as "20GB", not {size!r}')
+    return int(float(match[1]) * _UNITS[match[2] or ""])
 
 
 def read_size(name: str, size: Any) -> Size:

@@ -21,11 +21,9 @@ class Splits:
         parts: an array with each sample's part, so that `parts == "test"` selects rows.
     """
 
-    def __init__(self, file_or_dataset: Location) -> None:
-        folder = open_folder(file_or_dataset)
-        self._location = (
-            folder.where("splits.csv") if folder.exists("splits.csv") else os.fspath(file_or_dataset)
-        )
+    def __init__(self, path: Location) -> None:
+        folder = open_folder(path)
+        self._location = folder.where("splits.csv") if folder.exists("splits.csv") else os.fspath(path)
         rows = sorted(read_assignments(self._location), key=lambda row: row.path)
         self.paths = [row.path for row in rows]
         self.parts: NDArray[np.str_] = np.array([row.part for row in rows], np.str_)

@@ -108,9 +108,50 @@ def test_a_fork_and_its_parent_read_at_once(even):
     assert child.exitcode == 0
 
 
+def serve_samples(dataset, pipe):
+    """A worker that lives on from epoch to epoch, as PyTorch's persistent ones do."""
+    while (request := pipe.recv()) != "stop":
+        if request != "read":
+            dataset.set_epoch(request)
+        pipe.send(dataset[5][0].tolist())
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+@pytest.mark.parametrize("start", multiprocessing.get_all_start_methods())
+def test_a_child_follows_its_parent_s_epoch_until_it_sets_its_own(even, start):
+    dataset, expected = Dataset(even, transform=RANDOM), []
+    for epoch in range(4):
+        dataset.set_epoch(epoch)
+        expected.append(dataset[5][0].tolist())
+    context = multiprocessing.get_context(start)
+    pipe, far_end = context.Pipe()
+    child = context.Process(target=serve_samples, args=(dataset, far_end), daemon=True)
+    child.start()
+    far_end.close()
+    seen = []
+    for epoch, request in [(0, "read"), (1, "read"), (1, 2), (3, "read")]:
+        dataset.set_epoch(epoch)
+        pipe.send(request)
+        seen.append(pipe.recv())
+        assert dataset[5][0].tolist() == expected[epoch]
+    pipe.send("stop")
+    child.join()
+    assert seen == [expected[0], expected[1], expected[2], expected[2]]
+
+
+def test_a_copy_that_is_sent_to_a_running_process_keeps_its_epoch(even):
+    dataset = Dataset(even, transform=RANDOM)
+    dataset.set_epoch(2)
+    expected = dataset[5][0]
+    pipe, far_end = multiprocessing.Pipe()
+    pipe.send(dataset)
+    dataset.set_epoch(3)
+    np.testing.assert_array_equal(far_end.recv()[5][0], expected)
+
+
 @pytest.mark.parametrize("windows", [False, True])
 def test_threads_read_at_once_while_files_are_closed_behind_them(even, monkeypatch, windows):
-    monkeypatch.setattr("datatool.reading.local_shards.MOST_OPEN", 2)
+    monkeypatch.setattr("datatool.reading.direct_shards.MOST_OPEN", 2)
     if windows:
         monkeypatch.delattr(os, "pread", raising=False)
     dataset = Dataset(even)
@@ -124,7 +165,7 @@ def test_few_files_stay_open_and_none_outlives_the_dataset(own, monkeypatch):
     def open_shards():
         return sum(str(own) in os.path.realpath(entry) for entry in os.scandir("/proc/self/fd"))
 
-    monkeypatch.setattr("datatool.reading.local_shards.MOST_OPEN", 3)
+    monkeypatch.setattr("datatool.reading.direct_shards.MOST_OPEN", 3)
     dataset = Dataset(own)
     assert len(list(dataset)) == 60
     assert open_shards() == 3
@@ -169,7 +210,7 @@ def test_a_reader_that_is_open_during_a_rebuild_gives_old_samples_or_says_what_h
     [
         ({"split": "train"}, "needs a fold"),
         ({"limit": 0}, "limit must be"),
-        ({"limits": 3}, "Did you mean 'limit'"),
+        ({"seed": None}, "seed must be a whole number"),
         ({"cache_size": "plenty"}, "cache_size must be"),
     ],
 )

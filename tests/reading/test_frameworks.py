@@ -19,11 +19,14 @@ def test_a_dataset_serves_pytorch_s_data_loader_as_it_is(server, tmp_path, start
     steps = [{"resize": 600}, *RANDOM, "scale", "channels_first"]  # large enough to wake OpenCV's threads
     dataset = Dataset(server.url if remote else server.folder, transform=steps, cache=tmp_path / "cache")
     dataset[0]  # so that a fork inherits open files, sockets and thread pools
-    loader = torch.utils.data.DataLoader(dataset, 16, num_workers=2, multiprocessing_context=start)
-    dataset.set_epoch(1)
-    images, labels = map(torch.cat, zip(*loader, strict=True))
-    assert labels.dtype == torch.int64 and labels.tolist() == dataset.labels.tolist()
-    np.testing.assert_array_equal(images.numpy(), [image for image, _ in dataset], strict=True)
+    loader = torch.utils.data.DataLoader(
+        dataset, 16, num_workers=2, multiprocessing_context=start, persistent_workers=True
+    )
+    for epoch in (1, 2):
+        dataset.set_epoch(epoch)
+        images, labels = map(torch.cat, zip(*loader, strict=True))
+        assert labels.dtype == torch.int64 and labels.tolist() == dataset.labels.tolist()
+        np.testing.assert_array_equal(images.numpy(), [image for image, _ in dataset], strict=True)
 
 
 def test_batches_come_as_tensors(tagged):

@@ -1,8 +1,10 @@
-import json
 import multiprocessing
 import os
+import sys
 import threading
 import time
+from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -37,7 +39,7 @@ def test_images_of_one_size_are_stacked_as_they_are(request, name, shape):
     np.testing.assert_array_equal(batch.labels, dataset.labels, strict=True)
 
 
-@pytest.mark.parametrize(("stride", "padded"), [(None, (64, 70)), (32, (64, 96))])
+@pytest.mark.parametrize(("stride", "padded"), [(1, (64, 70)), (32, (64, 96))])
 @pytest.mark.parametrize("transform", [None, ["channels_first"], lambda image: np.moveaxis(image, -1, 0)])
 def test_unequal_images_are_padded_with_zeros_and_their_sizes_are_given(uneven, stride, padded, transform):
     [batch] = Loader(Dataset(uneven, transform=transform), 60, stride=stride)
@@ -111,7 +113,7 @@ def test_a_sample_that_does_not_decode_is_a_bad_sample(own):
     table.checksum[0] = digest(shard[table.offset[0] :][:20])
     file, data = table.to_file()
     (own / file.name).write_bytes(data)
-    (own / "manifest.json").write_text(json.dumps({**json.loads(manifest.to_bytes()), "table": vars(file)}))
+    (own / "manifest.json").write_bytes(replace(manifest, table=file).to_bytes())
     with pytest.raises(DataError, match=f"{table.path[0]} +it does not decode"):
         list(Dataset(own))
     assert len(indices(Loader(Dataset(own), 8, on_error="skip"))) == 59
@@ -161,9 +163,19 @@ def test_a_missing_shard_is_not_skipped(own):
         ({"scales": 224}, "scales must be a list"),
         ({"scales": [224, 0]}, "each of scales"),
         ({"pool": "gpu"}, "threads, processes"),
-        ({"num_workers": 2}, "Did you mean 'workers'"),
+        ({"seed": None}, "seed cannot be None"),
     ],
 )
 def test_wrong_options_are_named(even, options, message):
     with pytest.raises(UsageError, match=message):
         Loader(Dataset(even), **options)
+
+
+def test_the_view_for_pytorch_has_a_length_and_serves_every_epoch(even, monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", SimpleNamespace(from_numpy=np.copy))
+    loader = Loader(Dataset(even), 16, shuffle=True)
+    tensors = loader.to_torch()
+    assert len(tensors) == 4
+    for epoch in range(2):
+        loader.set_epoch(epoch)
+        assert_same(list(tensors), loader)

@@ -3,12 +3,12 @@
 import json
 import random
 import shutil
+from dataclasses import replace
 from itertools import islice
 
 import pytest
 
 from datatool import Dataset, Loader, UsageError
-from datatool.reading.options import LoaderOptions
 from datatool.reading.schedule import Cursor, Schedule
 from tests.reading.support import RANDOM, assert_same, indices
 
@@ -41,11 +41,12 @@ def test_each_sample_comes_once_though_the_run_resumes_twice_on_other_ranks_and_
     assert sorted(seen) == list(range(len(dataset)))
 
 
-def test_any_schedule_is_a_partition_that_resumes_as_it_would_have_gone_on():
-    chance = random.Random(0)
+def test_any_schedule_is_a_partition_that_resumes_as_it_would_have_gone_on(even):
+    chance, defaults = random.Random(0), Loader(Dataset(even))._options
     for _ in range(1500):
         samples, world_size = chance.randint(1, 300), chance.randint(1, 9)
-        options = LoaderOptions(
+        options = replace(
+            defaults,
             batch_size=chance.randint(1, 12),
             world_size=world_size,
             seed=chance.randrange(100),

@@ -6,7 +6,7 @@ import pytest
 
 import datatool
 from datatool import DataError, Dataset, Loader, UsageError
-from tests.reading.support import assert_same, damage
+from tests.reading.support import assert_same, damage, indices
 
 
 @pytest.fixture
@@ -37,7 +37,7 @@ def test_each_shard_is_downloaded_once_for_all_workers_and_later_runs(server, ev
 
 
 def test_only_the_shards_that_are_read_are_downloaded(server, monkeypatch, cache):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(cache))
+    monkeypatch.setenv("DATATOOL_CACHE", str(cache))
     dataset = Dataset(server.url, "val")
     assert len(dataset.labels) == 12 and server.downloads() == []
     dataset[0]
@@ -96,7 +96,7 @@ def test_a_shard_that_is_damaged_on_the_server_is_named_and_not_kept(server, cac
 
 def test_a_server_that_fails_stops_the_loop_and_reading_goes_on_once_it_is_back(server, even, cache):
     dataset = Dataset(server.url.replace("//", "//ann:secret@"), cache=cache)
-    server.faults = ["cut", 503, 503]
+    server.faults = ["cut", 503, 503, 503]
     with pytest.raises(DataError, match=f"{dataset.paths[0]}.*answered 503") as caught:
         list(Loader(dataset, 4, on_error="skip"))
     assert "secret" not in str(caught.value) and kept(cache) == []
@@ -116,6 +116,23 @@ def test_a_rebuild_on_the_server_is_told_to_an_open_reader_and_seen_by_the_next(
 def test_a_cache_that_cannot_hold_one_shard_is_refused(server, cache):
     with pytest.raises(UsageError, match=r"(?s)the cache 1,024.*Raise cache_size"):
         Dataset(server.url, cache=cache, cache_size="1 KiB")
+
+
+def test_without_a_cache_a_rank_fetches_its_own_images_and_nothing_else(server, even, cache, caplog):
+    place = {"shuffle": True, "rank": 1, "world_size": 3, "workers": 2}
+    batches = list(Loader(Dataset(server.url, cache=cache, cache_size=0), 4, **place))
+    local = Dataset(even)
+    assert_same(batches, Loader(local, 4, **place))
+    spans = [headers["Range"][6:].split("-") for path, headers in server.requests if ".tar" in path]
+    fetched = sorted(int(last) - int(first) + 1 for first, last in spans)
+    assert len(fetched) == 20 and fetched == sorted(len(local.raw(index)) for index in indices(batches))
+    assert not cache.exists() and caplog.text == ""
+
+
+def test_without_a_cache_a_damaged_image_is_one_bad_sample(server):
+    dataset = Dataset(server.url, cache_size=0)
+    damage(server.folder, dataset.paths[7])
+    assert indices(Loader(dataset, 8, on_error="skip")) == [*range(7), *range(8, 60)]
 
 
 def test_a_url_without_a_dataset_says_so(server):

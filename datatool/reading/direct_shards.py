@@ -1,4 +1,4 @@
-"""Reading images by offset from shards on a file system."""
+"""Reading images by offset from shards, right where they lie."""
 
 import os
 import weakref
@@ -12,16 +12,29 @@ from datatool.storage.folder import Folder
 MOST_OPEN = 48  # macOS allows a process 256 files, and a script opens several splits
 
 
-class LocalShards:
+class RangeShards:
+    """On any storage. A remote one gets a request for each image."""
+
     def __init__(self, folder: Folder) -> None:
         self._folder = folder
+
+    def read(self, place: Place) -> bytes | None:
+        """An image's bytes, or None where they are damaged."""
+        data = self._folder.read_range(place.shard.name, place.offset, place.length)
+        return data if digest(data) == place.checksum else None
+
+
+class LocalShards(RangeShards):
+    """On a file system, where the recent shards stay open."""
+
+    def __init__(self, folder: Folder) -> None:
+        super().__init__(folder)
         self._open = lru_cache(MOST_OPEN)(partial(_OpenShard, folder))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return LocalShards, (self._folder,)
 
     def read(self, place: Place) -> bytes | None:
-        """An image's bytes, or None where they are damaged."""
         # `pread` moves no file position, so threads and forks can share a file. Windows lacks it, and
         # there an open file would also keep a rebuild from removing it.
         if hasattr(os, "pread"):
@@ -30,8 +43,7 @@ class LocalShards:
             if digest(data) == place.checksum:
                 return data
             self._open.cache_clear()  # a run may have put a whole shard in this one's place
-        data = self._folder.read_range(place.shard.name, place.offset, place.length)
-        return data if digest(data) == place.checksum else None
+        return super().read(place)
 
 
 class _OpenShard:
