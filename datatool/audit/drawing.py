@@ -2,12 +2,12 @@
 
 import numpy as np
 import pic_scale
+import simplejpeg
 from numpy.typing import NDArray
 from PIL import Image
 
 from datatool.audit.hashes import SIDE, spectra_of
 from datatool.audit.sketch import Sketch
-from datatool.images.convert import encode
 from datatool.images.decode import HEADROOM, Picture
 from datatool.images.options import Size
 from datatool.images.recipe import Recipe
@@ -38,10 +38,12 @@ def draw_sketch(data: bytes) -> Sketch:
         contrast=contrast,
         sharpness=_sharpness(np.asarray(view.convert("L")).astype(np.int16)),
         spectra=spectra_of(grey),
-        thumbnail=encode(
-            np.asarray(small), "jpeg", 90 if contrast > 64 else 98
-        ),  # faint detail drowns sooner
+        thumbnail=as_jpeg(np.asarray(small), 90 if contrast > 64 else 98),  # faint detail drowns sooner
     )
+
+
+def as_jpeg(pixels: NDArray[np.uint8], quality: int) -> bytes:
+    return bytes(simplejpeg.encode_jpeg(pixels, quality, "RGB", "420", fastdct=False))
 
 
 def _sharpness(grey: NDArray[np.int16]) -> float:

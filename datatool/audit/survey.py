@@ -13,12 +13,13 @@ from datatool.audit.hashes import SPECTRA_SHAPE
 from datatool.audit.looking import look_at
 from datatool.audit.places import Place
 from datatool.audit.sketch import Sketch
-from datatool.audit.store import Store, cache_folder, store_path
+from datatool.audit.store import Store, remove_old_files, store_path
 from datatool.cache.memo import Memo
 from datatool.core.errors import plural
 from datatool.core.hashing import digest, digest_value
 from datatool.core.messages import notice, say
 from datatool.images.options import MAX_FILE_BYTES
+from datatool.reading.cache_folder import cache_folder
 from datatool.storage import is_remote, is_url, open_folder
 from datatool.storage.folder import Source
 from datatool.storage.owner import contains
@@ -78,6 +79,8 @@ def open_survey(source: Source | None, places: Sequence[Place], pool: Pool) -> I
             with _stamp_memo(source, keeping) as memo:
                 _fill(survey, source, places, pool, memo)
         yield survey
+    if keeping:
+        remove_old_files()
 
 
 @contextmanager
@@ -122,8 +125,7 @@ def _fill(survey: Survey, source: Source, places: Sequence[Place], pool: Pool, m
             continue
         survey.add(position, seen.content, seen.sketch)
         known += seen.known
-        if not seen.known:
-            survey.store.put(seen.content, seen.sketch)
+        survey.store.put(seen.content, seen.sketch)  # a known one too, so that it counts as used
         if memo:
             memo.note(places[position].name, stamps[places[position].file], seen.content)
     looked = plural(len(places) - unfetched, "image")

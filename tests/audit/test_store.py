@@ -1,8 +1,10 @@
 import logging
 import os
 import shutil
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 
@@ -49,6 +51,33 @@ def test_another_version_starts_anew(source, pool, caplog, monkeypatch):
     monkeypatch.setattr("datatool.audit.store.VERSION", 0)
     assert sets_in(source, pool) == SETS
     assert caplog.messages[-1] == "Looked at 3 images"
+
+
+def test_what_was_not_used_for_long_is_forgotten(source, pool, cache, caplog, monkeypatch, tmp_path):
+    other = put(tmp_path / "other", {"d.jpg": 3})
+    sets_in(source, pool)
+    sets_in(other, pool)
+    start = time.time()
+    for days in (60, 120):
+        clock = SimpleNamespace(time=lambda days=days: start + days * 86_400)
+        monkeypatch.setattr("datatool.audit.store.time", clock)
+        monkeypatch.setattr("datatool.audit.survey.remove_old_files", list)  # files keep the real clock
+        sets_in(source, pool)
+        assert caplog.messages[-1] == "Looked at 3 images, 3 of them from the cache"
+    sets_in(other, pool)
+    assert caplog.messages[-1] == "Looked at 1 image"
+
+
+def test_old_files_of_ours_leave_the_cache_and_no_others(source, pool, cache):
+    sets_in(source, pool)
+    used = set(cache.rglob("*"))
+    ours = [cache / f"sketches-{'0' * 16}.sqlite", cache / ".datatool" / f"{'0' * 32}.json"]
+    strangers = [cache / "sketches-mine.sqlite", cache / ".datatool" / "owner.json"]
+    for path in (*ours, *strangers):
+        path.touch()
+        os.utime(path, (0, 0))
+    sets_in(source, pool)
+    assert set(cache.rglob("*")) == {*used, *strangers}
 
 
 def test_a_cache_that_cannot_be_written_is_no_error(source, pool, cache):
