@@ -23,6 +23,7 @@ class InfoOptions:
     fold: int | None = None
     shards: bool = False
     stats: bool = False
+    jobs: int | None = None
 
     def __post_init__(self) -> None:
         require_whole("--fold", self.fold, 0)
@@ -46,14 +47,14 @@ class InfoOptions:
         return training
 
 
-def info(folder: Location, *, jobs: int | None = None, **options: Any) -> dict[str, Any]:
+def info(folder: Location, **options: Any) -> dict[str, Any]:
     """Describe a dataset or an index. `split` and `fold` narrow a dataset down, as they do for `Dataset`.
 
     With `shards=True` the result has only `shards`, the paths of the shards. With `stats=True` it is about
     the training part, and has each channel's `mean` and `std` on the scale 0..1.
     """
     [asked] = take(options, InfoOptions)
-    run, opened = RunOptions(jobs=jobs), open_folder(folder)
+    run, opened = RunOptions(jobs=asked.jobs), open_folder(folder)
     if opened.exists(MANIFEST):
         return _dataset_info(opened, asked, run)
     if not opened.exists("index.json"):
@@ -61,7 +62,7 @@ def info(folder: Location, *, jobs: int | None = None, **options: Any) -> dict[s
             f"{opened.location} is neither a dataset nor an index",
             hint="Give a folder that prepare, pack or index wrote. For images, try datatool index --dry-run.",
         )
-    if asked != InfoOptions():
+    if asked != InfoOptions(jobs=asked.jobs):
         raise UsageError(
             f"--split, --fold, --shards and --stats need a dataset, and {opened.location} is an index",
             hint="Run datatool pack first.",
