@@ -11,8 +11,7 @@ from datatool.core.options import RunOptions
 from datatool.labels.class_list import look_of, name_fault, sorted_names
 from datatool.labels.job import Job
 from datatool.labels.limits import require_within
-from datatool.labels.listing import Labels, Listing
-from datatool.labels.matching import NO_IMAGE
+from datatool.labels.listing import NO_IMAGE, Labels, Listing
 from datatool.labels.tables.names import free_names
 from datatool.samples.index import OWN_COLUMNS
 from datatool.samples.table import Samples
@@ -56,13 +55,9 @@ def assemble(listing: Listing, paths: list[str], job: Job, run: RunOptions) -> S
     )
 
 
-def _is_utf8(text: str) -> bool:
-    return text.isascii() or text.encode(errors="replace").decode() == text
-
-
 def _reject_unwritable(listing: Listing, paths: list[str]) -> None:
     for row, path in enumerate(paths):
-        if not _is_utf8(path):
+        if not (path.isascii() or path.encode(errors="replace").decode() == path):
             listing.table.reject(row, "its name is not valid UTF-8; rename it")
     if listing.labels.task != "regression":
         names = {name for values in listing.labels.values for name in values}

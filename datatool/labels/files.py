@@ -108,12 +108,15 @@ class Shelf:
 
     def __init__(self, files: Iterable[LabelFile], folder: str = "") -> None:
         self.folder = folder
-        self.below = [file for file in files if file.name.startswith(folder)]
-        names = ((file.name[len(folder) :].lower(), file) for file in self.below)
+        self._below = [file for file in files if file.name.startswith(folder)]
+        names = ((file.name[len(folder) :].lower(), file) for file in self._below)
         self.files = {name: file for name, file in names if "/" not in name}
 
     def get(self, *names: str) -> LabelFile | None:
         return next((self.files[name] for name in names if name in self.files), None)
+
+    def anywhere(self, *names: str) -> list[LabelFile]:
+        return [file for file in self._below if file.name.lower().rpartition("/")[2] in names]
 
     def ending(self, *suffixes: str) -> list[LabelFile]:
         return [file for name, file in self.files.items() if name.endswith(suffixes)]

@@ -8,14 +8,13 @@ from functools import cache, cached_property
 
 from datatool.core.errors import DataError, Problem, plural
 from datatool.core.messages import notice
-from datatool.labels.folder_parts import FolderParts
+from datatool.labels.from_folders import FolderParts
 from datatool.labels.job import Job
-from datatool.labels.listing import Listing
+from datatool.labels.listing import NO_IMAGE, Listing
 from datatool.labels.lookup import Candidate, Lookup, split_suffix, tidy
 from datatool.labels.parts import part_named
 from datatool.storage import is_url
 
-NO_IMAGE = "no such image"
 _NOTES = (".txt", ".xml", ".json", ".csv")  # files about an image, which share its name
 _SUFFIX = re.compile(r"\.\w+(\.gz)?$")
 

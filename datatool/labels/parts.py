@@ -48,11 +48,8 @@ def parts_among(names: Iterable[str]) -> dict[str, str]:
         if len(set(alike.values())) > 1:
             found |= alike
     vague = {name for name in found if {"dev", "eval"} & set(words(name))}
-    if any(
-        part == "val" for name, part in found.items() if name not in vague
-    ):  # beside val, eval may be a test
-        return {name: part for name, part in found.items() if name not in vague}
-    return found
+    sure = {name: part for name, part in found.items() if name not in vague}
+    return sure if "val" in sure.values() else found  # beside val, eval may be a test
 
 
 def part_in_cell(cell: str) -> str | None:

@@ -10,11 +10,9 @@ from datatool.core.errors import DataError, Problem, UsageError, plural
 from datatool.core.messages import notice, say
 from datatool.core.options import RunOptions
 from datatool.labels.assembly import assemble
-from datatool.labels.folder_parts import FolderParts
 from datatool.labels.job import Job
 from datatool.labels.layouts import folders
-from datatool.labels.listing import Labels, Listing
-from datatool.labels.matching import NO_IMAGE, match_rows
+from datatool.labels.listing import NO_IMAGE, Listing
 from datatool.labels.options import LabelOptions
 from datatool.samples.image_files import find_images
 from datatool.samples.table import Samples, part_order
@@ -38,14 +36,9 @@ def find_samples(
     job = _look_at(source, options, output)
     if options.labels is None and not job.others:
         listing = folders.read(job)
-    else:  # the readers of files are loaded only where there are files
-        from datatool.labels.layouts.search import find_listing
-
-        listing = find_listing(job)
-        job.tables.clear()
-    paths = listing.names if listing.exact else match_rows(listing, job)
-    if listing.table.files and job.images:
-        _fill_from_folders(listing, paths, job)
+        paths = listing.names
+    else:
+        listing, paths = _read_files(job)
     samples = assemble(listing, paths, job, run)
 
     found = {
@@ -76,6 +69,20 @@ def first_rows(samples: Samples, count: int = 5) -> list[dict[str, Any]]:
             samples.paths[:count], samples.labels, samples.given_parts, strict=False
         )
     ]
+
+
+def _read_files(job: Job) -> tuple[Listing, list[str]]:
+    """The rows and their paths. Class folders alone are spared these imports."""
+    from datatool.labels.from_folders import fill_from_folders
+    from datatool.labels.layouts.search import find_listing
+    from datatool.labels.matching import match_rows
+
+    listing = find_listing(job)
+    job.tables.clear()
+    paths = listing.names if listing.exact else match_rows(listing, job)
+    if listing.table.files and job.images:
+        fill_from_folders(listing, paths, job)
+    return listing, paths
 
 
 def _look_at(location: str | None, options: LabelOptions, output: str | None) -> Job:
@@ -117,27 +124,6 @@ def _no_images(location: str, others: list[str]) -> DataError:
         "Check the path, or convert the images to PNG or JPEG. "
         "To index label files without their images, give them as --labels and no source.",
     )
-
-
-def _fill_from_folders(listing: Listing, paths: list[str], job: Job) -> None:
-    """Folders give what the rows leave open: classes, the images that `--part` adds, and parts."""
-    options, asked = job.options, tuple(job.options.part_folders)
-    found_bare = listing.labels.task == "unlabelled" and not options.labels and options.task != "unlabelled"
-    if found_bare and (classes := folders.classes_by_folder(job)):
-        listing.labels = Labels(options.task or "single", [classes.get(path, ()) for path in paths])
-
-    without_rows = tuple(folder for folder in asked if not any(path.startswith(folder) for path in paths))
-    added = [path for path in job.images if path.startswith(without_rows)]
-    paths += added
-    listing.labels.values += [()] * len(added)
-    for cells in (listing.parts, *listing.table.columns.values()):
-        cells += [""] * len(added)
-
-    # A file that gives parts has the last word, also on the rows that it leaves without one.
-    parts, gives_parts = FolderParts(job), any(listing.parts)
-    for row, path in enumerate(paths):
-        if not listing.parts[row] and (path.startswith(asked) or not gives_parts):
-            listing.parts[row] = parts.of(path[: path.rfind("/") + 1])
 
 
 def _describe(samples: Samples, listing: Listing) -> str:

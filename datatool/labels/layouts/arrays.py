@@ -17,7 +17,7 @@ from datatool.storage.arrays import LABELS, array_header, load_array
 
 def read(shelf: Shelf, job: Job) -> Listing | None:
     """A `labels.npy` beside its images, which is also how an .npz source shows its labels."""
-    files = [file for file in shelf.below if file.name.lower().rpartition("/")[2] == LABELS]
+    files = shelf.anywhere(LABELS)
     if not files:
         return None
     homes = tuple(file.home for file in files)

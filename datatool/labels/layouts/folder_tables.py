@@ -13,12 +13,10 @@ from datatool.labels.tables.loading import read_table
 from datatool.labels.tables.names import LABEL, called, plain
 from datatool.samples.table import part_order
 
-_METADATA = ("metadata.csv", "metadata.jsonl", "metadata.parquet")
-
 
 def read(shelf: Shelf, job: Job) -> Listing | None:
-    roboflow = [file for file in shelf.below if file.name.lower().rpartition("/")[2] == "_classes.csv"]
-    files = roboflow or [file for file in shelf.below if file.name.lower().rpartition("/")[2] in _METADATA]
+    roboflow = shelf.anywhere("_classes.csv")
+    files = roboflow or shelf.anywhere("metadata.csv", "metadata.jsonl", "metadata.parquet")
     if not files:
         return None
     named = parts_among({step for file in files for step in file.name.split("/")[:-1]})
@@ -34,14 +32,13 @@ def read(shelf: Shelf, job: Job) -> Listing | None:
         return None
 
     options = replace(job.options, path_column=job.options.path_column or next(iter(paths), None))
+    has_labels = options.label_column or options.labels or called(LABEL, table.columns)
     if roboflow and paths and not options.label_column:
         others = {name: cells for name, cells in table.columns.items() if name != options.path_column}
         classes = tuple(name for name, cells in others.items() if any(map(mark, filter(None, cells))))
         task = options.task or ("multi" if len(classes) == 1 else None)  # one column is still one class
         options = replace(options, label_column=classes, task=task)
-    elif not (options.label_column or options.labels or called(LABEL, table.columns)) and classes_by_folder(
-        job
-    ):
+    elif not has_labels and classes_by_folder(job):
         options = replace(options, task="unlabelled")  # the folders give the classes, and the table the rest
     layout = "Roboflow tables" if roboflow else "Hugging Face metadata"
     listing = listing_of(table, parts, replace(job, options=options), layout)

@@ -10,6 +10,8 @@ from datatool.labels.tables.delimited import WIDE_COMMA
 from datatool.labels.tables.names import LABEL, called, plain
 from datatool.labels.tables.numbers import COMMA_NUMBER, NUMBER
 
+_OTHER_COLUMN = "Choose another --label-column, or pass --task single or --task unlabelled."
+
 
 def question(table: Table, column: str, trouble: str, cells: list[str], hint: str) -> DataError:
     examples = [Problem(cell) for cell in list(dict.fromkeys(filter(None, cells)))[:3]]
@@ -49,11 +51,9 @@ def require_classes(name: str, cells: list[str], table: Table) -> None:
         hint = "Save them as plain numbers to regress them, or pass --task single for classes."
         raise question(table, name, "holds shares or prices", cells, hint)
     if sum(map(looks_like_image, distinct)) * 2 > len(distinct):
-        hint = "Choose another --label-column, or pass --task single or --task unlabelled."
-        raise question(table, name, "names images, not classes", cells, hint)
+        raise question(table, name, "names images, not classes", cells, _OTHER_COLUMN)
     if len(distinct) > 50 and len(distinct) > 0.9 * len(cells) and not called(LABEL, [name]):
-        hint = "Choose another --label-column, or pass --task single or --task unlabelled."
-        raise question(table, name, "has another label in nearly every row", cells, hint)
+        raise question(table, name, "has another label in nearly every row", cells, _OTHER_COLUMN)
 
 
 def _has_unit(cell: str) -> bool:

@@ -38,17 +38,18 @@ def sheets(file: LabelFile) -> dict[str, list[Row]]:
                 values = frame.where(frame.notna(), "#N/A").to_numpy().tolist()
                 rows = [list(map(cell_text, row)) for row in values]
                 # openpyxl tells merged cells only where it holds the whole workbook as objects.
-                _fill_merged(rows, _MERGED.findall(archive.read(sheet._worksheet_path)))
+                xml = archive.read(sheet._worksheet_path)  # type: ignore[union-attr]
+                _fill_merged(rows, _MERGED.findall(xml))
                 found[sheet.title] = list(enumerate(rows, 1))
     return found
 
 
 def _fill_merged(rows: list[list[str]], areas: list[bytes]) -> None:
     """A merged cell counts in each of its rows. It keeps to its first column, so that a title stays one."""
-    from openpyxl.utils import range_boundaries
+    from openpyxl.utils import coordinate_to_tuple
 
     for area in areas:
-        left, top, _, bottom = range_boundaries(area.decode())
+        (top, left), (bottom, _) = map(coordinate_to_tuple, area.decode().split(":"))
         for row in filter(any, rows[top:bottom]):
             row[left - 1 : left] = rows[top - 1][left - 1 : left]
 
