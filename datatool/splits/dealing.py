@@ -14,81 +14,94 @@ from functools import cache
 
 from datatool.core.errors import DataError, Problem, plural
 from datatool.samples.table import Samples, part_order
-from datatool.splits.fastai import deal_as_fastai
 from datatool.splits.file import read_kept
 from datatool.splits.groups import find_groups
-from datatool.splits.layout import Layout, lay_out
 from datatool.splits.options import SplitOptions
 from datatool.splits.review import members, review
+from datatool.splits.scheme import Scheme, choose_scheme
 from datatool.splits.strata import Strata, find_strata
-from datatool.splits.stratify import stratify
 
 
-def deal(samples: Samples, options: SplitOptions, copies: Sequence[Sequence[int]] = ()) -> list[str]:
-    """A part for each sample. `copies` are sets of positions that count as groups too."""
-    return deal_around(samples, options, copies, locked={}, twins={})
-
-
-def deal_around(
+def deal(
     samples: Samples,
     options: SplitOptions,
-    copies: Sequence[Sequence[int]],
-    locked: Mapping[int, str],
-    twins: Mapping[int, str],
+    copies: Sequence[Sequence[int]] = (),
+    locked: Mapping[int, str] | None = None,
+    twins: Mapping[int, str] | None = None,
 ) -> list[str]:
-    """As `deal`, around the parts that a lock gives to its own samples and to new copies of them."""
+    """A part for each sample. `copies` are sets of positions that count as groups too.
+
+    `locked` and `twins` are the parts that a lock gives to its own samples, and to new copies of them.
+    """
+    locked, twins = locked or {}, twins or {}
     if options.names_val:
         from datatool.splits.named import with_named_val  # it brings the table readers
 
         samples = with_named_val(samples, options)
     groups = find_groups(samples, options, copies)
     kept = read_kept(options.keep, samples) if options.keep else {}
-    layout = lay_out(samples, options, kept.values(), locked.values())
-    _require_keepable(samples, options, layout, kept)
+    scheme = choose_scheme(samples, options, kept.values(), locked.values())
+    _require_keepable(samples, options, scheme, kept)
 
-    parts = [part if part in layout.settled else "" for part in samples.given_parts]
-    held = _unsettled(samples, options, layout, locked)
+    parts = [part if part in scheme.settled else "" for part in samples.given_parts]
+    held = _unsettled(samples, options, scheme, locked)
     held |= {at: part for at, part in kept.items() if part != parts[at]}
     for position, part in held.items():
         parts[position] = part
     _require_whole(samples, groups, held, kept)
-    _follow(samples, parts, groups, held, _unsettled(samples, options, layout, twins))
+    _follow(samples, parts, groups, held, _unsettled(samples, options, scheme, twins))
 
-    if "" in parts and options.method == "fastai" and not held and set(layout.settled) <= {"test"}:
-        deal_as_fastai(parts, samples.rows, layout.shares, options.seed)
-    elif "" in parts:
-        stratified = options.method == "stratified"
-        strata = find_strata(samples, len(layout.shares)) if stratified else Strata([], [()] * len(samples))
-        blanks = ([at for at in group if not parts[at]] for group in groups)
-        stratify(parts, samples.paths, strata, list(filter(None, blanks)), layout.shares, options.seed)
-    review(samples, parts, groups, layout, held=bool(held))
+    if "" in parts:
+        _deal_open(samples, options, scheme, parts, groups, afresh=not held)
+    review(samples, parts, groups, scheme, held=bool(held))
     return parts
 
 
+def _deal_open(
+    samples: Samples,
+    options: SplitOptions,
+    scheme: Scheme,
+    parts: list[str],
+    groups: list[list[int]],
+    afresh: bool,
+) -> None:
+    """Fill the blanks in `parts` by the method. An unchanged run has none, and is spared these imports."""
+    from datatool.splits.fastai import deal_as_fastai
+    from datatool.splits.stratify import stratify
+
+    if options.method == "fastai" and afresh and set(scheme.settled) <= {"test"}:
+        deal_as_fastai(parts, samples.rows, scheme.shares, options.seed)
+        return
+    stratified = options.method == "stratified"
+    strata = find_strata(samples, len(scheme.shares)) if stratified else Strata([], [()] * len(samples))
+    blanks = ([at for at in group if not parts[at]] for group in groups)
+    stratify(parts, samples.paths, strata, list(filter(None, blanks)), scheme.shares, options.seed)
+
+
 def _unsettled(
-    samples: Samples, options: SplitOptions, layout: Layout, locked: Mapping[int, str]
+    samples: Samples, options: SplitOptions, scheme: Scheme, locked: Mapping[int, str]
 ) -> dict[int, str]:
     """The locked parts that the source does not overrule."""
 
     @cache
     def holds(part: str, given: str) -> bool:
         if not given:
-            return layout.admits(part)
+            return scheme.admits(part)
         # A file that was moved out of the source's val or test is no longer in it, unless that part is dealt.
-        dealt = part in layout.shares or part == "train" or (part == "test" and options.test is not None)
-        return dealt and given not in layout.settled
+        dealt = part in scheme.shares or part == "train" or (part == "test" and options.test is not None)
+        return dealt and given not in scheme.settled
 
     return {at: part for at, part in locked.items() if holds(part, samples.given_parts[at])}
 
 
 def _require_keepable(
-    samples: Samples, options: SplitOptions, layout: Layout, kept: Mapping[int, str]
+    samples: Samples, options: SplitOptions, scheme: Scheme, kept: Mapping[int, str]
 ) -> None:
-    strange = [part for part in part_order(kept.values()) if not layout.admits(part)]
+    strange = [part for part in part_order(kept.values()) if not scheme.admits(part)]
     if strange:
         raise DataError(
             f"{options.keep} has samples in {', '.join(strange)}, "
-            f"and this split has the parts {', '.join(part_order([*layout.shares, *layout.settled]))}",
+            f"and this split has the parts {', '.join(part_order([*scheme.shares, *scheme.settled]))}",
             hint="Give the options that made that file, or leave out --keep.",
         )
     firm = ("test", "val") if options.names_val else ("test",)

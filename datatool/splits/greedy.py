@@ -16,7 +16,7 @@ Tally = tuple[int, ...]  # rising column numbers, each as often as it counts
 _ONE = 1 << 40  # the weight of a column that has one sample
 
 
-class Task(NamedTuple):
+class Balancing(NamedTuple):
     """What both passes work on. Items with one tally are of one kind."""
 
     tallies: list[Tally]  # by kind
@@ -39,18 +39,18 @@ def counted(tally: Tally) -> list[tuple[int, int]]:
     return list(counts.items())
 
 
-def place(task: Task, luck: Sequence[int]) -> Placement:
+def place(balancing: Balancing, luck: Sequence[int]) -> Placement:
     """`luck` has a seeded number for each item."""
-    scale = lcm(*(share.denominator for share in task.shares))
-    shares = [int(share * scale) for share in task.shares]
-    counts = [list(row) for row in task.held]
+    scale = lcm(*(share.denominator for share in balancing.shares))
+    shares = [int(share * scale) for share in balancing.shares]
+    counts = [list(row) for row in balancing.held]
     placed = [sum(row) for row in counts]
     # Rare columns weigh more, but only by the root: else many tiny classes would all round towards train.
-    weights = [_ONE // isqrt(max(total, 1) << 20) for total in task.totals]
-    parts = [0] * len(task.kinds)
+    weights = [_ONE // isqrt(max(total, 1) << 20) for total in balancing.totals]
+    parts = [0] * len(balancing.kinds)
 
-    for kind, run in groupby(_hardest_first(task, luck), task.kinds.__getitem__):
-        items, columns = list(run), counted(task.tallies[kind])
+    for kind, run in groupby(_hardest_first(balancing, luck), balancing.kinds.__getitem__):
+        items, columns = list(run), counted(balancing.tallies[kind])
         has, due, step = [0] * len(shares), 0, 0
         for column, count in columns:
             pull = weights[column] * count * scale
@@ -71,15 +71,15 @@ def place(task: Task, luck: Sequence[int]) -> Placement:
     return Placement(parts, counts)
 
 
-def _hardest_first(task: Task, luck: Sequence[int]) -> list[int]:
+def _hardest_first(balancing: Balancing, luck: Sequence[int]) -> list[int]:
     """Large items and rare strata go first, while small and common ones are left to even things out.
 
     The seed stirs this order. Otherwise groups that all differ would be dealt alike under every seed.
     """
-    rarity = [_ONE // max(total, 1) for total in task.totals]
-    ranks = [0] * len(task.tallies)
-    for item, kind in enumerate(task.kinds):
+    rarity = [_ONE // max(total, 1) for total in balancing.totals]
+    ranks = [0] * len(balancing.tallies)
+    for item, kind in enumerate(balancing.kinds):
         if not ranks[kind]:
-            norm = sum(rarity[column] * count * count for column, count in counted(task.tallies[kind]))
+            norm = sum(rarity[column] * count * count for column, count in counted(balancing.tallies[kind]))
             ranks[kind] = item - norm * (256 + (luck[item] >> 16) % 768) * len(luck)
-    return sorted(range(len(luck)), key=lambda item: ranks[task.kinds[item]])
+    return sorted(range(len(luck)), key=lambda item: ranks[balancing.kinds[item]])

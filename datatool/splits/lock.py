@@ -7,17 +7,19 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from itertools import chain
 from json.encoder import encode_basestring as quote
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from datatool.core.errors import DataError, Problem, plural
 from datatool.core.formats import NewerFormat, versioned_json
 from datatool.core.messages import notice
 from datatool.samples.table import PART, Samples
-from datatool.splits.dealing import deal, deal_around
-from datatool.splits.layout import source_is_split
+from datatool.splits.dealing import deal
 from datatool.splits.matching import Entry, match
 from datatool.splits.options import DEFAULT_VAL, SplitOptions, flag
+from datatool.splits.scheme import source_is_split
 from datatool.storage import read_file
 
 VERSION = 1
@@ -35,8 +37,8 @@ def read_lock(location: str) -> Lock | None:
         return None
     try:
         content = versioned_json(data, location, "lock", VERSION)
-        lock = Lock({**content["options"]}, [Entry(*row) for row in content["samples"]])
-        texts = {type(text) for entry in lock.entries for text in entry} <= {str}
+        lock = Lock({**content["options"]}, list(map(Entry._make, content["samples"])))
+        texts = set(map(type, chain.from_iterable(lock.entries))) <= {str}
         if texts and all(map(PART.fullmatch, {entry.part for entry in lock.entries})):
             return lock
     except NewerFormat:
@@ -76,7 +78,7 @@ def deal_locked(
             + (f", {left_test:,} out of test" if left_test else "")
         )
         return parts
-    parts = deal_around(samples, options, copies, before, twins)
+    parts = deal(samples, options, copies, before, twins)
     moves = [
         Problem(samples.paths[at], f"{old} to {parts[at]}") for at, old in before.items() if parts[at] != old
     ]
@@ -98,14 +100,15 @@ def lock_bytes(
     """The lock after this run. Samples that are absent now stay in it, unless all was dealt anew."""
     old = lock.entries if lock and not _changes(lock, samples, options) else []
     known, _ = match(samples.paths, hashes, old)
-    entries = [
-        Entry(path, hashes.get(path) or (old[known[at]].content if at in known else ""), part)
-        for at, (path, part) in enumerate(zip(samples.paths, parts, strict=True))
+    contents = [
+        hashes.get(path) or (old[known[at]].content if at in known else "")
+        for at, path in enumerate(samples.paths)
     ]
+    entries = list(zip(samples.paths, contents, parts, strict=True))
     # What a file held before it was written over stays too, since that may come back under another name.
-    claimed = {number for at, number in known.items() if old[number].content in ("", entries[at].content)}
+    claimed = {number for at, number in known.items() if old[number].content in ("", contents[at])}
     entries += [entry for number, entry in enumerate(old) if number not in claimed]
-    entries.sort(key=lambda entry: entry.path)  # of two with one path, the later owner stays first
+    entries.sort(key=itemgetter(0))  # of two with one path, the later owner stays first
     noted = json.dumps(_noted(options), ensure_ascii=False)
     rows = ",\n".join(f'  [{quote(path)}, {quote(content)}, "{part}"]' for path, content, part in entries)
     return (

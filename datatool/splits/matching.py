@@ -11,13 +11,19 @@ class Entry(NamedTuple):
 
 
 def match(
-    paths: Sequence[str], hashes: Mapping[str, str], entries: Sequence[Entry]
+    paths: list[str], hashes: Mapping[str, str], entries: Sequence[Entry]
 ) -> tuple[dict[int, int], dict[int, str]]:
     """By position: the number of a sample's entry or, for a copy or an edit of a locked file, its part.
 
     Content counts before the path, since it is content that must not pass from test into training.
     """
     contents = [hashes.get(path, "") for path in paths]
+    if (
+        [entry.path for entry in entries] == paths
+        and [entry.content for entry in entries] == contents
+        and all(contents)
+    ):
+        return {at: at for at in range(len(paths))}, {}  # nothing changed, as in most runs
     exact = {entries[number][:2]: number for number in reversed(range(len(entries)))}
     known = {
         at: exact[key] for at, key in enumerate(zip(paths, contents, strict=True)) if key[1] and key in exact

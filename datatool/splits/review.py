@@ -7,29 +7,29 @@ from math import ceil
 from datatool.core.errors import DataError, Problem, plural
 from datatool.core.messages import notice
 from datatool.samples.table import Samples
-from datatool.splits.layout import Layout
+from datatool.splits.scheme import Scheme
 
 
-def review(samples: Samples, parts: list[str], groups: list[list[int]], layout: Layout, held: bool) -> None:
-    sizes = Counter(part for part in parts if part in layout.shares)
+def review(samples: Samples, parts: list[str], groups: list[list[int]], scheme: Scheme, held: bool) -> None:
+    sizes = Counter(part for part in parts if part in scheme.shares)
     _report_cut_groups(samples, parts, groups)
-    if len(layout.shares) < 2:
+    if len(scheme.shares) < 2:
         return
     dealt = [group for group in ([at for at in group if parts[at] in sizes] for group in groups) if group]
-    if empty := [part for part in layout.shares if not sizes[part]]:
+    if empty := [part for part in scheme.shares if not sizes[part]]:
         # Samples in train count even beside folds, where fastai leaves them over.
         units = sum(part in sizes or part == "train" for part in parts) - sum(len(g) - 1 for g in dealt)
         _report_empty(
-            empty, plural(units, "group" if dealt else "sample"), layout, held and units >= len(layout.shares)
+            empty, plural(units, "group" if dealt else "sample"), scheme, held and units >= len(scheme.shares)
         )
         return
-    most = ceil(max(layout.shares.values()) * sizes.total())
+    most = ceil(max(scheme.shares.values()) * sizes.total())
     if giants := [group for group in dealt if len(group) > most]:
         notice(
             f"the parts cannot have their shares: a group outgrows the largest part's {most:,} samples",
             [Problem(samples.paths[g[0]], f"and {len(g) - 1:,} more, in {parts[g[0]]}") for g in giants],
         )
-    _report_labels(samples, parts, layout)
+    _report_labels(samples, parts, scheme)
 
 
 def members(samples: Samples, groups: list[list[int]], part: Callable[[int], str]) -> list[Problem]:
@@ -58,23 +58,23 @@ def _report_cut_groups(samples: Samples, parts: list[str], groups: list[list[int
         )
 
 
-def _report_empty(empty: list[str], units: str, layout: Layout, by_holding: bool) -> None:
+def _report_empty(empty: list[str], units: str, scheme: Scheme, by_holding: bool) -> None:
     names = ", ".join(empty[:5]) + ", ..." * (len(empty) > 5)
     if by_holding:
         why = "too few samples are free to move"
         hint = "To deal every sample anew, leave out --keep, and pass --resplit to prepare."
     else:
-        why = f"{units} cannot fill {len(layout.shares)} parts"
+        why = f"{units} cannot fill {len(scheme.shares)} parts"
         hint = "Ask for fewer parts, or add samples."
-    if layout.asked:
+    if scheme.asked:
         raise DataError(f"nothing is left for {names}: {why}", hint=hint)
     notice(f"nothing is left for {names}: {why}")
 
 
-def _report_labels(samples: Samples, parts: list[str], layout: Layout) -> None:
+def _report_labels(samples: Samples, parts: list[str], scheme: Scheme) -> None:
     if samples.task == "unlabelled":
         return
-    found: dict[str, set[int]] = {part: set() for part in layout.shares}
+    found: dict[str, set[int]] = {part: set() for part in scheme.shares}
     bare = []
     for path, labels, part in zip(samples.paths, samples.labels, parts, strict=True):
         if part in found and not labels:

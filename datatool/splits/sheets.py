@@ -1,6 +1,6 @@
 """Splits files and lists of paths that come back from a spreadsheet."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import cache
 from itertools import chain, islice
 
@@ -17,13 +17,14 @@ _PART_COLUMN = (r"part", r"split|subset|set|partition", r"k?fold(id)?")
 
 
 def filled_rows(file: LabelFile) -> Iterator[Row]:
-    """Each row that holds anything, with its line. Of a workbook, the longest sheet is read."""
-    rows: Iterable[Row]
-    if file.suffix in WORKBOOK_SUFFIXES:
-        rows = max(sheets(file).values(), key=len, default=[])
-    else:
-        rows = delimited_rows(file, delimiter_of(file) or ",")
+    """Each row that holds anything, with its line."""
+    in_workbook = file.suffix in WORKBOOK_SUFFIXES
+    rows = _longest_sheet(file) if in_workbook else delimited_rows(file, delimiter_of(file) or ",")
     return (row for row in rows if any(row[1]) and not row[1][0].startswith("```"))
+
+
+def _longest_sheet(file: LabelFile) -> list[Row]:
+    return max(sheets(file).values(), key=len, default=[])
 
 
 def cell(cells: list[str], place: int) -> str:

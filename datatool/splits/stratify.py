@@ -7,7 +7,7 @@ from fractions import Fraction
 
 import xxhash
 
-from datatool.splits.greedy import Placement, Tally, Task, place
+from datatool.splits.greedy import Balancing, Placement, Tally, place
 from datatool.splits.strata import Strata
 
 
@@ -28,24 +28,24 @@ def stratify(
     luck = array("Q", (xxhash.xxh3_64_intdigest(path.encode(errors="replace"), seed) for path in paths))
     leaders.sort(key=luck.__getitem__)
 
-    task = _task(parts, strata, leaders, members, shares)
-    placement = place(task, array("Q", map(luck.__getitem__, leaders)))
-    if not _is_even(task, placement):
+    balancing = _balancing(parts, strata, leaders, members, shares)
+    placement = place(balancing, array("Q", map(luck.__getitem__, leaders)))
+    if not _is_even(balancing, placement):
         from datatool.splits.swaps import improve  # NumPy is slow to import, and most splits need no swaps
 
-        placement = improve(task, placement, seed)
+        placement = improve(balancing, placement, seed)
     for at, part in zip(leaders, placement.parts, strict=True):
         for position in members.get(at, (at,)):
             parts[position] = names[part]
 
 
-def _task(
+def _balancing(
     parts: list[str],
     strata: Strata,
     leaders: list[int],
     members: Mapping[int, list[int]],
     shares: Mapping[str, Fraction],
-) -> Task:
+) -> Balancing:
     """The columns are the strata, then the samples without a label, then the size."""
     no_label, size = len(strata.names), len(strata.names) + 1
 
@@ -70,14 +70,14 @@ def _task(
     for kind, items in Counter(kinds).items():
         for column in distinct[kind]:
             totals[column] += items
-    return Task(distinct, kinds, held, totals, list(shares.values()))
+    return Balancing(distinct, kinds, held, totals, list(shares.values()))
 
 
-def _is_even(task: Task, placement: Placement) -> bool:
+def _is_even(balancing: Balancing, placement: Placement) -> bool:
     """Whether no part is empty, and each count is its share of the total, rounded up or down."""
-    shares = [share.as_integer_ratio() for share in task.shares]
+    shares = [share.as_integer_ratio() for share in balancing.shares]
     return all(placement.counts[-1]) and all(
         abs(count * bottom - total * top) < bottom
-        for row, total in zip(placement.counts, task.totals, strict=True)
+        for row, total in zip(placement.counts, balancing.totals, strict=True)
         for count, (top, bottom) in zip(row, shares, strict=True)
     )

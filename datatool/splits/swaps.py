@@ -11,7 +11,7 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
-from datatool.splits.greedy import Placement, Task
+from datatool.splits.greedy import Balancing, Placement
 
 Ints = NDArray[np.int64]
 
@@ -24,8 +24,8 @@ _SAMPLE = 1 << 8  # surpluses are whole numbers, in which this stands for one sa
 _WEIGHT = 1 << 20
 
 
-def improve(task: Task, placement: Placement, seed: int) -> Placement:
-    trades = _Trades(task, placement, seed)
+def improve(balancing: Balancing, placement: Placement, seed: int) -> Placement:
+    trades = _Trades(balancing, placement, seed)
     trades.fill_empty_parts()
     last_gain = 0
     for step in range(MOST_STEPS):
@@ -37,23 +37,25 @@ def improve(task: Task, placement: Placement, seed: int) -> Placement:
 
 
 class _Trades:
-    def __init__(self, task: Task, placement: Placement, seed: int) -> None:
+    def __init__(self, balancing: Balancing, placement: Placement, seed: int) -> None:
         self.draws = (xxhash.xxh3_64_intdigest(b"%d" % number, seed) for number in count())
-        self.kinds, self.parts = np.array(task.kinds, np.int64), np.array(placement.parts, np.int64)
+        self.kinds, self.parts = np.array(balancing.kinds, np.int64), np.array(placement.parts, np.int64)
         self.counts = np.array(placement.counts, np.int64)
-        shares = [share.as_integer_ratio() for share in task.shares]
+        shares = [share.as_integer_ratio() for share in balancing.shares]
         self.due: Ints = np.array(
-            [[total * _SAMPLE * top // bottom for top, bottom in shares] for total in task.totals]
+            [[total * _SAMPLE * top // bottom for top, bottom in shares] for total in balancing.totals]
         )
-        self.shares = task.shares
+        self.shares = balancing.shares
         self.products = 0
 
         # The tallies as a sparse matrix, kinds × columns.
-        width = len(task.totals)
-        cells = np.repeat(np.arange(len(task.tallies)) * width, [len(tally) for tally in task.tallies])
-        cells += np.fromiter(chain.from_iterable(task.tallies), np.int64, len(cells))
+        width = len(balancing.totals)
+        cells = np.repeat(
+            np.arange(len(balancing.tallies)) * width, [len(tally) for tally in balancing.tallies]
+        )
+        cells += np.fromiter(chain.from_iterable(balancing.tallies), np.int64, len(cells))
         cells, self.values = np.unique(cells, return_counts=True)
-        self.starts = np.searchsorted(cells, np.arange(len(task.tallies) + 1) * width)
+        self.starts = np.searchsorted(cells, np.arange(len(balancing.tallies) + 1) * width)
         self.columns = cells % width
 
         # The items that have each column.

@@ -257,7 +257,8 @@ files, options, lock = {FILES}, SplitOptions(folds=3), read_lock(sys.argv[1])
 samples = make([0] * 20 + [1] * 20, list(files))
 parts = deal_locked(samples, options, lock, files)
 balance(samples, parts), lock_bytes(samples, parts, options, lock, files)
-print(*{{"numpy", "pandas", "chardet"}} & sys.modules.keys())
+heavy = {{"numpy", "pandas", "chardet", "datatool.labels.tables.delimited", "datatool.splits.stratify"}}
+print(*heavy & sys.modules.keys())
 """
     done = subprocess.run(
         [sys.executable, "-c", script, lock_file], capture_output=True, check=True, cwd=ROOT

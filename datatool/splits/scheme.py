@@ -12,7 +12,7 @@ from datatool.splits.options import DEFAULT_VAL, SplitOptions, exact
 
 
 @dataclass(frozen=True)
-class Layout:
+class Scheme:
     shares: dict[str, Fraction]  # the parts that are dealt to, in order; the shares add up to 1
     settled: Collection[str]  # a sample that the source puts in one of these parts stays there
     asked: bool  # whether the user asked for these parts, so that an empty one is an error
@@ -31,7 +31,9 @@ def source_is_split(samples: Samples) -> bool:
     )
 
 
-def lay_out(samples: Samples, options: SplitOptions, kept: Collection[str], locked: Iterable[str]) -> Layout:
+def choose_scheme(
+    samples: Samples, options: SplitOptions, kept: Collection[str], locked: Iterable[str]
+) -> Scheme:
     """`kept` and `locked` are earlier parts, a sample each. They set the shares where nothing else does."""
     given = Counter(samples.given_parts)
     test = exact(options.test)
@@ -40,9 +42,9 @@ def lay_out(samples: Samples, options: SplitOptions, kept: Collection[str], lock
         test = Fraction(0)
 
     if options.folds:
-        return Layout(_shares([f"fold{k}" for k in range(options.folds)], test), ["test"], asked=True)
+        return Scheme(_shares([f"fold{k}" for k in range(options.folds)], test), ["test"], asked=True)
     if options.val is not None:
-        return Layout(_train_and_val(exact(options.val), test), ["test"], asked=True)
+        return Scheme(_train_and_val(exact(options.val), test), ["test"], asked=True)
     if options.names_val or test or (source_is_split(samples) and set(kept) <= {*given, "train"}):
         return _around_given(given, test)
     # A lock's parts follow from its options, but for folds that a source or a --keep file once gave.
@@ -50,18 +52,18 @@ def lay_out(samples: Samples, options: SplitOptions, kept: Collection[str], lock
     if shares := _shares_of(earlier, with_test=not given["test"]):
         told = ", ".join(f"{part} {float(share):.0%}" for part, share in shares.items())
         say(f"New samples are dealt to the earlier split's shares: {told}")
-        return Layout(shares, ["test"], asked=False)
+        return Scheme(shares, ["test"], asked=False)
     if source_is_split(samples):
         return _around_given(given, test)
-    return Layout(_train_and_val(exact(DEFAULT_VAL), test), ["test"], asked=False)
+    return Scheme(_train_and_val(exact(DEFAULT_VAL), test), ["test"], asked=False)
 
 
-def _around_given(given: Counter[str], test: Fraction) -> Layout:
+def _around_given(given: Counter[str], test: Fraction) -> Scheme:
     """The source's parts stay, and only a test part is taken out of train."""
     parts = set(given) - {""}
     folds = _folds_among(parts)
     if not test:
-        return Layout(_shares(folds or ["train"], test), parts, asked=False)
+        return Scheme(_shares(folds or ["train"], test), parts, asked=False)
     if folds:
         raise DataError(
             "--test would take samples out of the folds that the source gives",
@@ -73,7 +75,7 @@ def _around_given(given: Counter[str], test: Fraction) -> Layout:
             f"--test asks for {round(wanted):,} samples, and train has only {spare:,}",
             hint="Give a smaller share, or --val SHARE to deal all parts anew.",
         )
-    return Layout(_shares(["train"], wanted / spare), parts - {"train"}, asked=True)
+    return Scheme(_shares(["train"], wanted / spare), parts - {"train"}, asked=True)
 
 
 def _shares_of(sizes: Counter[str], with_test: bool) -> dict[str, Fraction]:
