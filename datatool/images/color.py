@@ -10,6 +10,7 @@ from PIL import Image, ImageCms, TiffImagePlugin
 from datatool.images import png
 from datatool.images.decode import Picture
 from datatool.images.options import BadImage
+from datatool.images.profiles import profile_of
 
 _FEW = 0.1  # the share of pixels
 
@@ -43,8 +44,8 @@ def is_clipped(image: Image.Image) -> bool:
 
 def profile_transform(picture: Picture, mode: str) -> ImageCms.ImageCmsTransform | None:
     """None where the profile is absent, broken, made for another mode, or as good as sRGB."""
-    profile = picture.image.info.get("icc_profile")
-    return _transform(profile, mode) if profile and isinstance(profile, bytes) else None
+    profile = profile_of(picture.image)
+    return _transform(profile, mode) if profile else None
 
 
 @lru_cache(maxsize=64)
@@ -77,14 +78,19 @@ def _alpha(image: Image.Image, picture: Picture) -> Image.Image | None:
 def _eight_bits(image: Image.Image) -> Image.Image:
     """By the range of the type, never of the picture, so that pictures stay comparable."""
     values = np.nan_to_num(np.asarray(image, np.float32))
-    white = 1 if image.mode == "F" else 65535
-    if image.mode == "F" and values.max() > 1.5:
-        white = 255  # the other custom for floats
-    elif isinstance(image, TiffImagePlugin.TiffImageFile) and image.tag_v2.get(258) == (12,):
-        white = 4095
+    tags = dict(image.tag_v2) if isinstance(image, TiffImagePlugin.TiffImageFile) else {}
+    [bits, *_] = tags.get(TiffImagePlugin.BITSPERSAMPLE, [16])
+    if image.mode == "F":  # floats and 32-bit integers have no range of their own, only customs
+        white = 1 if values.max() <= 1.5 else 255
+    elif bits == 32:
+        white = 255 if values.max() <= 255 else 65535
+    else:
+        white = 2**bits - 1
     if values.min() < -white / 2 or values.max() > white * 1.5 or (image.mode != "F" and values.min() < 0):
         raise BadImage(
             f"its values run from {values.min():g} to {values.max():g}, so black and white are unknown; "
             "save it with 8 or 16 unsigned bits"
         )
+    if tags.get(TiffImagePlugin.PHOTOMETRIC_INTERPRETATION) == 0:  # zero is white
+        values = white - values
     return Image.fromarray(np.clip(np.rint(values * (255 / white)), 0, 255).astype(np.uint8))

@@ -9,9 +9,11 @@ from PIL import Image
 from datatool.images import png
 from datatool.images.color import is_plain, profile_transform
 from datatool.images.decode import Picture, pillow_format
+from datatool.images.lossless import is_lossy
 from datatool.images.options import BadImage
 from datatool.images.recipe import Recipe
 from datatool.images.render import Pixels, render
+from datatool.samples.image_files import format_of
 
 
 class Converted(NamedTuple):
@@ -21,13 +23,35 @@ class Converted(NamedTuple):
 
 
 def convert(data: bytes, recipe: Recipe) -> Converted:
+    try:
+        return _convert(data, recipe)
+    except BadImage:
+        if (mended := _mend(data)) == data:
+            raise
+        return _convert(mended, recipe)
+
+
+def _mend(data: bytes) -> bytes:
+    """Repair flaws that leave every pixel as it was meant."""
+    format = format_of(data)
+    if format == "png":
+        return png.without_text(data)
+    # Some cameras leave out the end mark. A progressive file that lacks it may lack whole passes too.
+    if format == "jpeg" and not data.endswith(b"\xff\xd9") and "progressive" not in Picture(data).image.info:
+        return data + b"\xff\xd9"
+    return data
+
+
+def _convert(data: bytes, recipe: Recipe) -> Converted:
     picture = Picture(data)
     if recipe.keep_bytes and _fits(picture, recipe):
         size = picture.size
         picture.decode((1, 1))  # the cheapest way to learn that it is whole
         return Converted(data, *size)
     pixels = render(picture, recipe)
-    return Converted(encode(pixels, recipe.format or picture.format, recipe.quality), *pixels.shape[1::-1])
+    lossless = recipe.format is None and not is_lossy(data)
+    stored = encode(pixels, recipe.format or picture.format, recipe.quality, lossless)
+    return Converted(stored, *pixels.shape[1::-1])
 
 
 def _fits(picture: Picture, recipe: Recipe) -> bool:
@@ -44,7 +68,7 @@ def _fits(picture: Picture, recipe: Recipe) -> bool:
     )
 
 
-def encode(pixels: Pixels, format: str, quality: int) -> bytes:
+def encode(pixels: Pixels, format: str, quality: int, lossless: bool = False) -> bytes:
     file = io.BytesIO()
     try:
         if format == "jpeg" and pixels.ndim == 2:
@@ -53,7 +77,7 @@ def encode(pixels: Pixels, format: str, quality: int) -> bytes:
             return bytes(simplejpeg.encode_jpeg(pixels, quality, "RGB", "420", fastdct=False))
         settings = {
             "png": {"compress_level": 3},  # twice as fast as the default, and a few percent larger
-            "webp": {"quality": quality},
+            "webp": {"quality": quality, "lossless": lossless},
             "avif": {"quality": quality, "max_threads": 1},
             "heic": {"quality": quality},
         }

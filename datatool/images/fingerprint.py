@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import partial
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import CellType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from datatool.core.hashing import digest
@@ -25,6 +25,7 @@ class _Walk:
     def __init__(self, home: str | None) -> None:
         self.home = home
         self.open: set[int] = set()
+        self.described: list[FunctionType] = []  # held, so that their ids stay theirs
 
     def describe(self, value: Any) -> object:
         if value is None or isinstance(value, bool | int | float | complex | str):
@@ -32,10 +33,13 @@ class _Walk:
         if isinstance(value, bytes | bytearray):
             return digest(bytes(value))
         if id(value) in self.open:
-            return "itself"
+            return ["seen", getattr(value, "__qualname__", "") if isinstance(value, FunctionType) else ""]
         self.open.add(id(value))
         parts = [self.describe(part) for part in self._parts(value)]
-        self.open.remove(id(value))
+        if isinstance(value, FunctionType):
+            self.described.append(value)  # once is enough, however many others call it
+        else:
+            self.open.remove(id(value))
         return [
             type(value).__name__,
             *(sorted(parts, key=str) if isinstance(value, set | frozenset) else parts),
@@ -54,7 +58,7 @@ class _Walk:
             yield from (value.__name__, _version(value.__name__))
         elif isinstance(value, FunctionType):
             yield from (value.__defaults__, value.__kwdefaults__)
-            yield [cell.cell_contents for cell in value.__closure__ or ()]
+            yield [cell.cell_contents for cell in value.__closure__ or () if cell != CellType()]
             if value.__globals__.get("__name__") == self.home or value.__module__ == self.home:
                 yield value.__code__
                 yield {

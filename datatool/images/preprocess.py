@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Callable
+from contextlib import redirect_stdout
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
@@ -11,7 +12,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from datatool.core.errors import UsageError
+from datatool.core.errors import DataError, UsageError
 from datatool.core.hashing import digest, digest_value
 from datatool.images.fingerprint import fingerprint
 from datatool.images.options import BadImage
@@ -24,10 +25,12 @@ class Step:
 
     def __init__(self, given: str | Function) -> None:
         self.given, self.folder = given, os.getcwd()
-        function, text = _load(given, self.folder) if isinstance(given, str) else (given, b"")
+        with redirect_stdout(sys.stderr):
+            function, text = _load(given, self.folder) if isinstance(given, str) else (given, b"")
         if not callable(function):
             raise UsageError(f"--preprocess must name a function, and {given!r} is none")
-        self.fingerprint = digest_value([digest(text), fingerprint(function)])
+        self.text_hash = digest(text)
+        self.fingerprint = digest_value([self.text_hash, fingerprint(function)])
         if not isinstance(given, str):
             _require_pickles(given)
 
@@ -35,7 +38,9 @@ class Step:
         import numpy as np
 
         given = self.given
-        function = _loaded(given, self.folder, self.fingerprint) if isinstance(given, str) else given
+        function = (
+            _loaded(given, self.folder, self.text_hash, self.fingerprint) if isinstance(given, str) else given
+        )
         try:
             result = function(pixels.copy())
         except (Exception, SystemExit) as error:
@@ -64,9 +69,12 @@ def _require_pickles(function: Function) -> None:
 
 
 @cache
-def _loaded(name: str, folder: str, version: str) -> Any:
-    """A cluster's workers outlive a run, so the version is part of the key."""
-    return _load(name, folder)[0]
+def _loaded(name: str, folder: str, text_hash: str, fingerprint: str) -> Any:
+    """A cluster's workers outlive a run, so the fingerprint is part of the key."""
+    function, text = _load(name, folder)
+    if digest(text) != text_hash:
+        raise DataError(f"the file of --preprocess {name} changed during the run", hint="Run again.")
+    return function
 
 
 def _load(name: str, folder: str) -> tuple[Any, bytes]:

@@ -24,7 +24,7 @@ _SIGNATURES = {
     "heic": rb"....ftyp(he[iv][cxms]|m[is]f1)",
     "tiff": rb"II[*+]\0|MM\0[*+]",
     "gif": rb"GIF8[79]a",
-    "bmp": rb"BM....\0\0\0\0",
+    "bmp": rb"BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\0\0\0",
     "ppm": rb"P[1-6f]\s+[0-9#]",
 }
 _SIGNATURE = re.compile(b"|".join(b"(?P<%b>%b)" % (k.encode(), v) for k, v in _SIGNATURES.items()), re.DOTALL)

@@ -1,35 +1,17 @@
 import io
-import struct
 
 import cv2
 import numpy as np
 import pytest
 from PIL import Image, ImageCms
 
+from datatool.images.decode import pillow_format
 from datatool.images.options import BadImage
+from datatool.images.profiles import ADOBE_RGB
 from tests.images.support import pixels, psnr, saved, stored
 from tests.support import picture
 
 RAMP = np.tile(np.arange(256), (4, 1))
-D50 = (0.9642, 1.0, 0.8249)
-ADOBE_RGB = [(0.6097, 0.3111, 0.0195), (0.2053, 0.6257, 0.0609), (0.1492, 0.0632, 0.7446)]  # XYZ, at D50
-
-
-def rgb_profile(primaries, gamma):
-    """The smallest ICC profile there is: three primaries and a curve."""
-
-    def xyz(values):
-        return b"XYZ \0\0\0\0" + struct.pack(">3i", *(round(value * 65536) for value in values))
-
-    curve = b"curv\0\0\0\0" + struct.pack(">IHH", 1, round(gamma * 256), 0)
-    tags = {b"wtpt": xyz(D50), b"rTRC": curve, b"gTRC": curve, b"bTRC": curve}
-    tags |= dict(zip([b"rXYZ", b"gXYZ", b"bXYZ"], map(xyz, primaries), strict=True))
-    table, body, start = struct.pack(">I", len(tags)), b"", 132 + 12 * len(tags)
-    for name, data in tags.items():
-        table += name + struct.pack(">II", start + len(body), len(data))
-        body += data
-    header = struct.pack(">I4xI", start + len(body), 0x02100000) + b"mntrRGB XYZ " + bytes(12) + b"acsp"
-    return (header.ljust(68, b"\0") + xyz(D50)[8:]).ljust(128, b"\0") + table + body
 
 
 @pytest.mark.parametrize("format", ["PNG", "TIFF", "PPM"])
@@ -69,13 +51,38 @@ def test_a_cmyk_jpeg_has_the_right_colours():
 @pytest.mark.parametrize("format", ["JPEG", "PNG", "TIFF", "WEBP"])
 @pytest.mark.parametrize("options", [{}, {"size": 8}])
 def test_adobe_rgb_becomes_srgb(format, options):
-    profile = rgb_profile(ADOBE_RGB, 2.2)
-    data = saved(Image.new("RGB", (64, 64), (100, 180, 90)), format, icc_profile=profile)
+    data = saved(Image.new("RGB", (64, 64), (100, 180, 90)), format, icc_profile=ADOBE_RGB)
     # By the published matrices: linear red is 1.3983 R - 0.3983 G, and blue is 1.0429 B - 0.0429 G.
     red, green, blue = ((value / 255) ** 2.2 for value in (100, 180, 90))
     linear = np.array([max(0, 1.3983 * red - 0.3983 * green), green, 1.0429 * blue - 0.0429 * green])
     expected = 255 * np.where(linear > 0.0031, 1.055 * linear ** (1 / 2.4) - 0.055, 12.92 * linear)
     assert np.abs(pixels(data, **options)[4, 4] - expected).max() <= 6
+
+
+def test_a_camera_that_names_adobe_rgb_only_in_its_exif_is_understood():
+    exif, green = Image.Exif(), Image.new("RGB", (16, 16), (100, 180, 90))
+    exif[0x8769] = {0xA001: 0xFFFF, 0xA005: {1: "R03"}}
+    expected = pixels(saved(green, "JPEG", icc_profile=ADOBE_RGB))
+    assert (pixels(saved(green, "JPEG", exif=exif)) == expected).all() and expected[0, 0, 0] < 50
+
+
+def test_a_heic_that_only_names_display_p3_becomes_srgb():
+    pillow_format("heic")
+    nclx = {"color_primaries": 12, "transfer_characteristics": 13, "matrix_coefficients": 6}
+    data = saved(Image.new("RGB", (64, 64), (234, 51, 35)), "HEIF", quality=-1, **nclx)
+    assert np.abs(pixels(data)[4, 4] - (255, 0, 0)).max() <= 12  # that is sRGB's red in Display P3
+
+
+def test_a_16_bit_tiff_whose_zero_is_white_is_not_a_negative():
+    data = saved(Image.fromarray((RAMP * 257).astype(np.uint16)), "TIFF", tiffinfo={262: 0})
+    assert (pixels(data, color="gray") == 255 - RAMP).all()
+
+
+@pytest.mark.parametrize("step", [1, 257])
+def test_32_bit_integers_are_still_a_ramp(step):
+    assert (
+        pixels(saved(Image.fromarray((RAMP * step).astype(np.int32)), "TIFF"), color="gray") == RAMP
+    ).all()
 
 
 def test_an_srgb_or_broken_profile_changes_nothing():

@@ -73,8 +73,32 @@ def test_a_bad_file_is_rejected_and_never_half_grey(data, reason, options):
 
 
 def test_a_jpeg_with_harmless_oddities_is_read():
-    for data in (JPEG[:20] + b"odd" + JPEG[20:], JPEG[:-2] + bytes(20) + JPEG[-2:], JPEG + b"trailer"):
+    for data in (
+        JPEG[:20] + b"odd" + JPEG[20:],
+        JPEG[:-2] + bytes(20) + JPEG[-2:],
+        JPEG + b"trailer",
+        JPEG[:-2],
+    ):
         assert psnr(pixels(data, size=32), pixels(JPEG, size=32)) > 50
+
+
+def test_flaws_outside_the_pixels_do_not_reject_a_png_or_a_bmp():
+    whole, bmp = saved(picture(0)), saved(picture(0), "BMP")
+    long_note = png(b"zTXtXMP\0\0" + zlib.compress(bytes(3 << 20)))[8:-12]
+    wrong_checksum = png(b"tEXtComment\0text")[8:-16] + b"oops"
+    flawed = [whole[:33] + note + whole[33:] for note in (long_note, wrong_checksum)]
+    for data in (*flawed, bmp[:6] + b"used" + bmp[10:]):
+        assert (pixels(data) == np.asarray(picture(0))).all()
+
+
+def test_a_progressive_jpeg_that_ends_after_a_pass_is_cut_short():
+    data = saved(picture(0, (256, 256)), "JPEG", progressive=True)
+    with pytest.raises(BadImage, match="cut short"):
+        stored(data[: data.rindex(b"\xff\xc4")])
+
+
+def test_a_lossless_webp_that_keeps_its_format_stays_lossless():
+    assert not is_lossy(stored(saved(picture(0), "WEBP", lossless=True), size=16))
 
 
 def test_mangled_files_give_an_image_or_our_own_reason():
