@@ -6,9 +6,9 @@ import datatool
 from datatool.audit.kinds import KINDS
 from datatool.cli.options.labels import label_options
 from datatool.cli.options.running import workers
-from datatool.cli.shell import Result, command, printable
+from datatool.cli.shell import Result, command
 from datatool.cli.tables import print_table
-from datatool.core.errors import plural
+from datatool.core.errors import plural, printable
 
 _MOST_FINDINGS = 5  # of a kind that fails
 _MOST_PATHS = 4  # of a finding

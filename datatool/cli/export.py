@@ -4,9 +4,9 @@ import click
 
 import datatool
 from datatool.cli.options import output
-from datatool.cli.shell import Result, command, printable
+from datatool.cli.shell import Result, command
 from datatool.cli.tables import print_parts
-from datatool.core.errors import plural
+from datatool.core.errors import plural, printable
 from datatool.exports.formats import FORMATS
 
 

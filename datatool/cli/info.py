@@ -4,9 +4,9 @@ import click
 
 import datatool
 from datatool.cli.options.running import jobs
-from datatool.cli.shell import Result, command, printable
+from datatool.cli.shell import Result, command
 from datatool.cli.tables import MOST_CLASSES, print_parts
-from datatool.core.errors import plural
+from datatool.core.errors import plural, printable
 
 _TASKS = {"single": "single-label", "multi": "multi-label"}
 

@@ -49,7 +49,7 @@ def command(show: Callable[[Result], None]) -> Callable[[Callable[..., Result]],
                 show(result)
             sys.exit(int(failed))
 
-        made = click.command()(run)
+        made = click.command(cls=_Command)(run)
         made.params += [
             click.Option(["--json", "as_json"], is_flag=True, help="Print one JSON object to stdout."),
             click.Option(["-q", "--quiet"], is_flag=True, help="Print errors only."),
@@ -59,9 +59,15 @@ def command(show: Callable[[Result], None]) -> Callable[[Callable[..., Result]],
     return decorate
 
 
-def printable(text: str) -> str:
-    """Users' text, without the control characters that a terminal would obey."""
-    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
+class _Command(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        as_json = "--json" in args
+        try:
+            return super().parse_args(ctx, args)
+        except click.UsageError as error:
+            if as_json:
+                _fail(UsageError(error.format_message(), hint=f"See {ctx.command_path} --help."), 2, as_json)
+            raise
 
 
 class _Messages(logging.Handler):
@@ -76,7 +82,7 @@ class _Messages(logging.Handler):
             problems = [problem._asdict() for problem in record.__dict__["problems"]]
             self.notices.append({"message": record.__dict__["headline"], "problems": problems})
         if not self.quiet:
-            print(printable("Notice: " * is_notice + record.getMessage()), file=sys.stderr)
+            print("Notice: " * is_notice + record.getMessage(), file=sys.stderr)
 
 
 def _explain(error: OSError) -> Error:
@@ -92,7 +98,7 @@ def _explain(error: OSError) -> Error:
 
 def _fail(error: Error, code: int, as_json: bool) -> NoReturn:
     most = 30 if sys.stderr.isatty() else 10_000  # a log can hold what a screen cannot
-    click.echo(printable(f"Error: {describe(error.message, error.problems, error.hint, most)}"), err=True)
+    click.echo(f"Error: {describe(error.message, error.problems, error.hint, most)}", err=True)
     if as_json:
         problems = [problem._asdict() for problem in error.problems]
         click.echo(json.dumps({"error": error.message, "problems": problems, "hint": error.hint}))

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 
 import click
 
-from datatool.cli.shell import Result, printable
-from datatool.core.errors import plural
+from datatool.cli.shell import Result
+from datatool.core.errors import plural, printable
 
 MOST_CLASSES = 20
 

@@ -4,8 +4,8 @@ import click
 
 import datatool
 from datatool.cli.options.running import jobs
-from datatool.cli.shell import Result, command, printable
-from datatool.core.errors import Problem, describe, plural
+from datatool.cli.shell import Result, command
+from datatool.core.errors import Problem, describe, plural, printable
 
 
 def _show(result: Result) -> None:
@@ -14,7 +14,7 @@ def _show(result: Result) -> None:
         return
     problems = [Problem(**problem) for problem in result["problems"]]
     headline = f"Error: the dataset has {plural(len(problems), 'bad file')}"
-    hint = "Run prepare or pack again to repair it, or copy it again."
+    hint = "Copy it again, or run prepare or pack again: with --rebuild, if a plain run sees no damage."
     click.echo(printable(describe(headline, problems, hint, most=len(problems))), err=True)
 
 

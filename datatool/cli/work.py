@@ -2,9 +2,9 @@
 
 import click
 
-from datatool.cli.shell import Result, printable
+from datatool.cli.shell import Result
 from datatool.cli.tables import print_parts
-from datatool.core.errors import plural
+from datatool.core.errors import plural, printable
 
 
 def print_work(result: Result) -> None:

@@ -37,7 +37,12 @@ def describe(message: str, problems: list[Problem], hint: str = "", most: int = 
     lines = [message, *(f"  {path}   {reason}".rstrip() for path, reason in problems[:most])]
     if len(problems) > most:
         lines.append(f"  ... and {len(problems) - most:,} more (--json lists them all)")
-    return "\n".join([*lines, hint] if hint else lines)
+    return printable("\n".join([*lines, hint] if hint else lines))
+
+
+def printable(text: str) -> str:
+    """Users' text, without the characters that a terminal would obey, or that a log file cannot hold."""
+    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
 
 
 def plural(count: int, noun: str) -> str:

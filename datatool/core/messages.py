@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 
-from datatool.core.errors import Problem, describe
+from datatool.core.errors import Problem, describe, printable
 
 Advance = Callable[[int], None]
 
@@ -14,7 +14,7 @@ logger = logging.getLogger("datatool")
 
 def say(message: str) -> None:
     """Tell what was found or chosen."""
-    logger.info("%s", message)
+    logger.info("%s", printable(message))
 
 
 def notice(message: str, problems: Iterable[Problem] = ()) -> None:

@@ -13,7 +13,8 @@ def take(options: Mapping[str, Any], *kinds: type[Any]) -> list[Any]:
     """Build one object of each kind from the keywords. None stands for the default."""
     names = [[field.name for field in fields(kind)] for kind in kinds]
     known = [name for group in names for name in group]
-    for name in options.keys() - set(known):
+    if unknown := sorted(options.keys() - set(known)):
+        name = unknown[0]
         close = get_close_matches(name, known, n=1)
         raise UsageError(f"there is no option {name!r}", hint=f"Did you mean {close[0]!r}?" if close else "")
     return [
@@ -30,8 +31,7 @@ def require_choice(flag: str, value: object, choices: Collection[str]) -> None:
 def require_whole(flag: str, value: object, least: int, most: int | None = None) -> None:
     if value is None:
         return
-    whole = isinstance(value, int) and not isinstance(value, bool)
-    if not (whole and isinstance(value, int) and least <= value <= (value if most is None else most)):
+    if type(value) is not int or value < least or (most is not None and value > most):
         span = f"of at least {least}" if most is None else f"from {least} to {most:,}"
         raise UsageError(f"{flag} must be a whole number {span}, not {value!r}")
 
