@@ -36,8 +36,7 @@ def run_img2dataset(source: Path, out: Path) -> tuple[Measurement, int]:
         "image_size": SIZE,
         "resize_mode": "keep_ratio",
         "encode_quality": QUALITY,
-        # A shard is its unit of work too, so each process gets an equal share of them.
-        "number_sample_per_shard": min(1000, -(-len(paths) // JOBS)),
+        "number_sample_per_shard": 1500,
         "compute_hash": None,
         "extract_exif": False,
     }

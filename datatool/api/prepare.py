@@ -2,6 +2,8 @@ import os
 from typing import Any
 
 from datatool.audit import copy_sets
+from datatool.cache.outputs import set_aside
+from datatool.core.errors import UsageError
 from datatool.core.messages import notice, say
 from datatool.core.options import take
 from datatool.labels import first_rows, read_samples
@@ -9,7 +11,7 @@ from datatool.labels.options import LabelOptions
 from datatool.shards.packing import LOCK, PACK_OPTION_KINDS, Packing, PackOptions, open_packing
 from datatool.splits.lock import Lock, deal_locked, lock_bytes, read_lock
 from datatool.splits.options import LockOptions, SplitOptions
-from datatool.storage import Location, open_parent
+from datatool.storage import Location, open_folder, open_parent
 from datatool.storage.owner import contains
 
 
@@ -20,9 +22,12 @@ def prepare(source: Location | None, output: Location, **options: Any) -> dict[s
     )
     pack_options, output = PackOptions.of(*others), os.fspath(output)
     run = pack_options.run
+    inner = open_folder(output).where(LOCK)
+    location = os.fspath(locking.lock or inner)
+    if contains(output, location) and not contains(inner, location):
+        raise UsageError(f"--lock {location} lies inside the output", hint="Put it where git can keep it.")
     samples = read_samples(None if source is None else os.fspath(source), labels, run, output)
     with open_packing(samples, output, pack_options) as packing:
-        location = locking.lock or packing.folder.where(LOCK)
         lock = _find_lock(location, locking, packing)
         copies = copy_sets(samples, packing.pool, packing.contents.source) if splits.group_duplicates else []
         parts = deal_locked(samples, splits, lock, packing.contents.hashes() if lock else {}, copies)
@@ -33,7 +38,9 @@ def prepare(source: Location | None, output: Location, **options: Any) -> dict[s
         folder.update(name, lock_bytes(samples, parts, splits, lock, packing.contents.hashes()))
         folder.flush()
         packing.commit(outcome)
-        if not contains(location, packing.folder.where(LOCK)):
+        if not contains(inner, location) and packing.folder.exists(LOCK):
+            if read_lock(inner) != lock:
+                set_aside(packing.folder, [LOCK])
             packing.folder.remove(LOCK)  # one that is no longer kept up would mislead
         return packing.report(outcome)
 

@@ -1,6 +1,7 @@
 """The content of each source file, known by its hash: the other half of the cache key."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
@@ -61,7 +62,7 @@ class Contents:
     def expect(self, paths: Iterable[str]) -> None:
         """In a dry run, count on files that a real run would download."""
         for path in paths:
-            del self.unreadable[path]
+            self.unreadable.pop(path, None)
             self.known[path] = Content(digest(path.encode()), lossy=True)
 
     def survey(self, paths: Iterable[str] | None = None) -> None:
@@ -104,4 +105,5 @@ class Contents:
             )
 
     def save(self) -> None:
-        self._memo.save()
+        with suppress(OSError, DataError):  # the memo is not worth hiding a run's real error for
+            self._memo.save()

@@ -1,13 +1,17 @@
 """Whether the files that an earlier run wrote are still what it wrote."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 from datatool.cache.memo import Memo
+from datatool.core.errors import Problem
 from datatool.core.hashing import digest_file
-from datatool.storage.folder import Folder
+from datatool.core.messages import notice
+from datatool.storage.folder import PRIVATE, Folder
 from datatool.workers import Pool
+
+_REPLACED = f"{PRIVATE}/replaced"
 
 
 @dataclass(frozen=True)
@@ -25,18 +29,29 @@ def file_checksum(folder: Folder, name: str) -> str | None:
         return None
 
 
+def set_aside(folder: Folder, names: Sequence[str]) -> None:
+    """Keep a copy of files that are about to go, and that may hold someone's work."""
+    for name in names:
+        folder.write(f"{_REPLACED}/{name}", folder.read(name))
+    if names:
+        notice(
+            f"these files are not as the last run left them; they move to {folder.where(_REPLACED)}",
+            map(Problem, names),
+        )
+
+
 class Outputs:
     def __init__(self, folder: Folder, pool: Pool) -> None:
         self._folder, self._pool = folder, pool
         self._memo = Memo(folder, "outputs")
         self.whole: set[str] = set()
 
-    def inspect(self, files: Iterable[File]) -> None:
+    def inspect(self, files: Iterable[File], trust_stamps: bool = True) -> None:
         """Add the files that are whole to `whole`: by their stamps, or else by reading them."""
         files = [file for file in files if file.name not in self.whole]
         doubtful = []
         for file, stamp in zip(files, self._folder.stamps([file.name for file in files]), strict=True):
-            if self._memo.recall(file.name, stamp) == file.checksum:
+            if trust_stamps and self._memo.recall(file.name, stamp) == file.checksum:
                 self.whole.add(file.name)
             elif stamp and stamp.size == file.size:
                 doubtful.append(file)

@@ -1,7 +1,7 @@
 """The beginning and the verdict of a run that turns a source into a cached output."""
 
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
 
 from datatool.cache.contents import Contents
@@ -20,6 +20,7 @@ class Workspace(NamedTuple):
     contents: Contents
     outputs: Outputs
     pool: Pool
+    downloads: Downloads | None
 
 
 @contextmanager
@@ -30,11 +31,14 @@ def open_workspace(
     kind: str,
     run: RunOptions,
     urls: UrlOptions | None = None,
+    download_again: bool = False,
     welcome: Collection[str] = (),
 ) -> Iterator[Workspace]:
     """The output is ours alone until the end. A dry run only reads it."""
-    folder, has_urls = open_folder(output), any(map(is_url, paths))
-    if source is None and not has_urls:
+    folder = open_folder(output)
+    wanted = [path for path in paths if is_url(path)]
+    downloads = Downloads(source, folder) if wanted else None
+    if not (images := downloads or source):
         raise UsageError(
             "these are labels alone, with no images", hint="Give the folder of images as SOURCE."
         )
@@ -42,31 +46,27 @@ def open_workspace(
         raise UsageError(
             f"the output {output} holds the source {source.location}", hint="Give -o another folder."
         )
-    require_free(folder, kind, welcome)
-    writing = (
-        nullcontext() if run.dry_run else claim(folder, kind, welcome, source.location if source else None)
-    )
-    with writing, open_pool(run) as pool:
+    with ExitStack() as stack:
+        if run.dry_run:
+            require_free(folder, kind, welcome)
+        else:
+            stack.enter_context(claim(folder, kind, welcome, source.location if source else None))
+        pool = stack.enter_context(open_pool(run))
         if source:
             pool.require_shared(source, paths)
-        if not run.dry_run:
-            pool.require_shared_output(folder)
-        downloads = Downloads(source, folder)
-        missing = downloads.missing(paths)
-        failed = (
-            downloads.download(missing, urls or UrlOptions(), pool) if missing and not run.dry_run else {}
-        )
-        contents = Contents(source if source and not has_urls else downloads, paths, folder, pool)
-        contents.unreadable |= failed
+        if downloads and not download_again:
+            wanted = downloads.missing(wanted)
         if run.dry_run:
-            contents.expect(missing)
-        try:
-            yield Workspace(folder, contents, Outputs(folder, pool), pool)
-        finally:
-            if not run.dry_run:
-                with suppress(OSError, DataError):  # the memo is not worth hiding the real error for
-                    contents.save()
-        if has_urls and not run.dry_run:
+            contents = Contents(images, paths, folder, pool)
+            contents.expect(wanted)
+        else:
+            pool.require_shared_output(folder)
+            failed = downloads.download(wanted, urls or UrlOptions(), pool) if downloads and wanted else {}
+            contents = Contents(images, paths, folder, pool)
+            contents.unreadable |= failed
+            stack.callback(contents.save)
+        yield Workspace(folder, contents, Outputs(folder, pool), pool, downloads)
+        if downloads and not run.dry_run:
             downloads.keep_only(paths)
 
 

@@ -10,12 +10,12 @@ from datatool.mirror.record import RECORD, REJECTED, Mirrored, Record
 from datatool.samples.index import rejected_csv
 from datatool.storage.folder import PRIVATE, WAITING, Folder
 
-_JOURNAL = f"{PRIVATE}/journal.json"  # the names that a commit may have written, should it be cut
+_JOURNAL = f"{PRIVATE}/journal.json"  # the names that we wrote, should a commit be cut or the record be lost
 
 
 def our_names(folder: Folder, former: Record) -> set[str]:
     names = {file.name for file in former.files} | ({REJECTED} if former.rejected else set())
-    with suppress(FileNotFoundError):
+    with suppress(FileNotFoundError, ValueError):
         names.update(json.loads(folder.read(_JOURNAL)))
     return {name for name in names if not name.startswith("/") and ".." not in name.split("/")}
 
@@ -35,9 +35,7 @@ def commit(
 ) -> None:
     folder = job.folder
     names = {file.name for file in record.files}
-    lists_rejected = (
-        bool(rejected) and REJECTED not in names
-    )  # the source's own file of that name comes first
+    lists_rejected = bool(rejected) and REJECTED not in names  # a source's file of that name comes first
     if lists_rejected:
         require_ours(folder, [REJECTED], ours)
         names.add(REJECTED)
@@ -53,5 +51,6 @@ def commit(
     folder.flush()
     folder.write(RECORD, record.to_bytes())
     folder.flush()
-    for name in [_JOURNAL, *(f"{WAITING}/{name}" for name in folder.names(WAITING))]:
-        folder.remove(name)
+    folder.update(_JOURNAL, json.dumps(sorted(names)).encode())
+    for name in folder.names(WAITING):
+        folder.remove(f"{WAITING}/{name}")

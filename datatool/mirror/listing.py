@@ -39,6 +39,14 @@ def list_files(source: Source, output: str, format: str | None) -> list[Wanted]:
             clashes,
             "Rename them, or leave out --format.",
         )
+    new_names = [each.name for each in sorted(wanted) if each.is_image]
+    arrays = [Problem(name) for name in others if name.lower().endswith(".npy")]
+    if arrays and new_names != sorted(new_names):
+        raise DataError(
+            f"--format {format} would reorder the images, and labels in arrays go by their order",
+            arrays,
+            "Leave out --format, or move the arrays away.",
+        )
     return sorted(wanted)
 
 

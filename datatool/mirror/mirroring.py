@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from datatool.cache.options import CacheOptions
+from datatool.cache.outputs import file_checksum, set_aside
 from datatool.cache.workspace import Workspace, settle_images
 from datatool.core.errors import Problem
 from datatool.core.hashing import digest_value
@@ -16,12 +17,13 @@ from datatool.mirror.build import Job, Made, Order, make_file
 from datatool.mirror.commit import commit, our_names, require_ours
 from datatool.mirror.listing import Wanted
 from datatool.mirror.record import Mirrored, Record, read_record
+from datatool.storage.folder import Folder
 
 
 def mirror(
     wanted: Sequence[Wanted], workspace: Workspace, recipe: Recipe, cache: CacheOptions, run: RunOptions
 ) -> dict[str, Any]:
-    folder, contents, outputs, pool = workspace
+    folder, contents, outputs, pool, _ = workspace
     former, settings = read_record(folder), recipe.settings()
     former_images = {file.source: file.source_hash for file in former.files if file.is_image}
     cache.guard(former_images, contents.stamps.keys() - contents.unreadable.keys(), contents, folder.location)
@@ -54,6 +56,7 @@ def mirror(
 
     if not run.dry_run:
         record = Record(settings, sorted([*kept, *made], key=lambda file: file.name), len(failed))
+        set_aside(folder, _edited_label_files(folder, former, kept, made))
         commit(job, record, made, failed, ours)
         outputs.remember(record.files)
     return {
@@ -65,6 +68,14 @@ def mirror(
         "removed": len({file.name for file in former.files} - {each.name for each in wanted}),
         "why": why or ["new, changed or damaged files"] * bool(orders),
     }
+
+
+def _edited_label_files(
+    folder: Folder, former: Record, kept: Sequence[Mirrored], made: Sequence[Mirrored]
+) -> list[str]:
+    expected = {None, *(file.checksum for file in (*former.files, *made))}
+    going = {file.name for file in former.files if not file.is_image} - {file.name for file in kept}
+    return [name for name in sorted(going) if file_checksum(folder, name) not in expected]
 
 
 def _plan(

@@ -5,7 +5,8 @@ from typing import Any
 
 from datatool.cache.outputs import File
 from datatool.core.errors import DataError
-from datatool.core.formats import json_bytes, versioned_json
+from datatool.core.formats import NewerFormat, json_bytes, versioned_json
+from datatool.core.messages import notice
 from datatool.storage.folder import Folder
 
 RECORD = "resized.json"
@@ -34,8 +35,11 @@ class Record:
 def read_record(folder: Folder) -> Record:
     if not folder.exists(RECORD):
         return Record()
-    content = versioned_json(folder.read(RECORD), folder.where(RECORD), "mirror", VERSION)
     try:
+        content = versioned_json(folder.read(RECORD), folder.where(RECORD), "mirror", VERSION)
         return Record(content["images"], [Mirrored(**file) for file in content["files"]], content["rejected"])
-    except (KeyError, TypeError):
-        raise DataError(f"{folder.where(RECORD)} is damaged", hint="Give -o a new folder.") from None
+    except NewerFormat:
+        raise
+    except (DataError, KeyError, TypeError):
+        notice(f"{folder.where(RECORD)} is damaged; every image is encoded anew")
+        return Record()

@@ -1,10 +1,12 @@
 """The unit of work: one shard, built by a worker. Only a small record goes back."""
 
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from datatool.cache.contents import Content, read_content
-from datatool.core.errors import Problem
+from datatool.core.errors import DataError, Problem
 from datatool.core.formats import json_bytes
 from datatool.core.hashing import digest
 from datatool.images.options import SUFFIXES, BadImage
@@ -12,6 +14,7 @@ from datatool.images.recipe import Recipe
 from datatool.shards.manifest import Shard
 from datatool.shards.tar import TarWriter, label_members, sample_key
 from datatool.storage.folder import WAITING, Folder, Source
+from datatool.workers import Crash, Pool
 
 SHARD_NAME = r"(train|val|test|fold[0-9]+)-[0-9]{5,}-[0-9a-f]{16}\.tar"
 
@@ -74,13 +77,30 @@ def waiting_name(folder: Folder, shard: Shard) -> str:
     return shard.name.replace("shards", WAITING, 1) if folder.renames else shard.name
 
 
-def build_shard(job: Job, order: Order) -> Built:
+def build_shards(pool: Pool, job: Job, orders: Sequence[Order]) -> Iterator[Built]:
+    """As they finish. A shard whose worker dies is built again without the images that are to blame."""
+    for order, built in pool.run(partial(_build_shard, job), orders):
+        if not isinstance(built, Crash):
+            yield built
+            continue
+        tried = pool.run(partial(_try_alone, job), order.items)
+        killers = {item.path: crash.reason for item, crash in tried if crash}
+        if not killers:
+            raise DataError(
+                f"workers keep dying on {order.slot}, though each of its images passes alone",
+                hint="Memory may be short: try fewer --jobs. Finished work is kept.",
+            )
+        yield Built(failed=[Problem(*killer) for killer in killers.items()])
+        rest = [item for item in order.items if item.path not in killers]
+        yield from build_shards(pool, job, [replace(order, items=rest)])
+
+
+def _build_shard(job: Job, order: Order) -> Built:
     built, suffix = Built(), SUFFIXES[job.settings["format"]]
     with job.folder.draft() as draft:
         tar = TarWriter(draft.file)
         for key, item in sorted((sample_key(item.path), item) for item in order.items):
-            found = _copy(job, item) or _encode(job, item, built)
-            if found:
+            if found := _image(job, item, built):
                 data, entry = found
                 built.entries.append(entry._replace(offset=tar.add(f"{key}.{suffix}", data)))
                 for kind, text in label_members(job.task, item.path, item.labels).items():
@@ -104,9 +124,12 @@ def build_shard(job: Job, order: Order) -> Built:
     return built
 
 
-def try_encoding(job: Job, item: Item) -> None:
-    """One image alone, to find out which one kills workers."""
-    _ = _copy(job, item) or _encode(job, item, Built())
+def _try_alone(job: Job, item: Item) -> None:
+    _image(job, item, Built())
+
+
+def _image(job: Job, item: Item, built: Built) -> tuple[bytes, Entry] | None:
+    return _copy(job, item) or _encode(job, item, built)
 
 
 def _copy(job: Job, item: Item) -> tuple[bytes, Entry] | None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from datatool.cache.outputs import Outputs
+from datatool.cache.outputs import Outputs, file_checksum, set_aside
 from datatool.core.errors import DataError
 from datatool.core.hashing import digest
 from datatool.samples.index import OPTIONAL_FILES, index_files, rejected_csv
@@ -42,9 +42,14 @@ def describe(
     return manifest, {table_file.name: table_bytes, **views}
 
 
-def commit(folder: Folder, manifest: Manifest, files: dict[str, bytes], outputs: Outputs) -> None:
+def commit(
+    folder: Folder, manifest: Manifest, files: dict[str, bytes], former: Manifest | None, outputs: Outputs
+) -> None:
+    expected = {None, *manifest.views.values(), *(former.views.values() if former else ())}
+    set_aside(folder, [name for name in manifest.views if file_checksum(folder, name) not in expected])
     if folder.renames:
-        outputs.inspect(manifest.shards)  # one that came out as it was is left untouched
+        # A shard that came out as it was is left untouched, unless the disk has changed its bytes.
+        outputs.inspect(manifest.shards, trust_stamps=False)
         for shard in manifest.shards:
             if shard.name not in outputs.whole:
                 folder.move(waiting_name(folder, shard), shard.name)

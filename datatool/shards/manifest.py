@@ -6,6 +6,7 @@ from typing import Any
 from datatool.cache.outputs import File
 from datatool.core.errors import DataError
 from datatool.core.formats import json_bytes, versioned_json
+from datatool.core.hashing import digest_value
 from datatool.samples.table import part_order
 from datatool.storage.folder import Folder
 
@@ -35,9 +36,8 @@ class Manifest:
 
     def to_bytes(self) -> bytes:
         samples = sum(shard.count for shard in self.shards)
-        return json_bytes(
-            {"format": "datatool-dataset", "version": VERSION, "samples": samples, **asdict(self)}
-        )
+        content = {"format": "datatool-dataset", "version": VERSION, "samples": samples, **asdict(self)}
+        return json_bytes({**content, "checksum": digest_value(content)})
 
 
 def read_manifest(folder: Folder) -> Manifest:
@@ -49,15 +49,16 @@ def read_manifest(folder: Folder) -> Manifest:
             hint="Give the folder that datatool prepare or pack wrote.",
         ) from None
     content = versioned_json(data, folder.where(MANIFEST), "dataset", VERSION)
-    try:
-        return Manifest(
-            task=content["task"],
-            classes=content["classes"],
-            images=content["images"],
-            rejected=content["rejected"],
-            table=File(**content["table"]),
-            shards=[Shard(**shard) for shard in content["shards"]],
-            views=content["views"],
+    if content.pop("checksum", None) != digest_value(content):
+        raise DataError(
+            f"{folder.where(MANIFEST)} is damaged, or was edited", hint="Run prepare or pack again."
         )
-    except (KeyError, TypeError):
-        raise DataError(f"{folder.where(MANIFEST)} is damaged", hint="Build the dataset again.") from None
+    return Manifest(
+        task=content["task"],
+        classes=content["classes"],
+        images=content["images"],
+        rejected=content["rejected"],
+        table=File(**content["table"]),
+        shards=[Shard(**shard) for shard in content["shards"]],
+        views=content["views"],
+    )

@@ -3,19 +3,18 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any
 
 from datatool.cache.options import CacheOptions
 from datatool.cache.workspace import Workspace, open_workspace, settle_images
-from datatool.core.errors import DataError, Problem, plural
-from datatool.core.messages import progress, say
+from datatool.core.errors import plural
+from datatool.core.messages import notice, progress, say
 from datatool.core.options import RunOptions
 from datatool.core.versions import differences
 from datatool.images.options import ImageOptions
 from datatool.images.recipe import Recipe
 from datatool.samples.table import Samples
-from datatool.shards.build import Built, Job, Order, build_shard, try_encoding
+from datatool.shards.build import Built, Job, Order, build_shards
 from datatool.shards.commit import commit, describe
 from datatool.shards.placement import ShardOptions
 from datatool.shards.plan import Plan, make_plan
@@ -23,7 +22,6 @@ from datatool.shards.stock import Stock, read_former
 from datatool.splits import balance
 from datatool.storage import open_source
 from datatool.urls.downloads import UrlOptions
-from datatool.workers import Crash
 
 LOCK = "splits.lock"
 
@@ -61,7 +59,7 @@ class Outcome:
 def open_packing(samples: Samples, output: str, options: PackOptions) -> Iterator["Packing"]:
     source = None if samples.source is None else open_source(samples.source)
     with open_workspace(
-        source, samples.paths, output, "dataset", options.run, options.urls, [LOCK]
+        source, samples.paths, output, "dataset", options.run, options.urls, options.cache.rebuild, [LOCK]
     ) as workspace:
         yield Packing(samples, workspace, options)
 
@@ -69,7 +67,7 @@ def open_packing(samples: Samples, output: str, options: PackOptions) -> Iterato
 class Packing:
     def __init__(self, samples: Samples, workspace: Workspace, options: PackOptions) -> None:
         self.samples, self.options = samples, options
-        self.folder, self.contents, self.outputs, self.pool = workspace
+        self.folder, self.contents, self.outputs, self.pool, self.downloads = workspace
         self.former = read_former(self.folder)
         self.stock = Stock(self.folder)
         self.why: list[str] = []
@@ -90,6 +88,8 @@ class Packing:
             self.contents.require_unchanged()
 
         failed = sorted([*plan.failed, *(problem for each in built for problem in each.failed)])
+        if self.downloads and not self.options.run.dry_run:
+            self.downloads.forget([problem.path for problem in failed])  # the server may do better next time
         bad = settle_images(failed, len(self.samples), job.source, self.options.run)
         positions = [position for position, path in enumerate(self.samples.paths) if path not in bad]
         packed = replace(self.samples.select(positions), rejected=[*self.samples.rejected, *failed])
@@ -102,7 +102,7 @@ class Packing:
             undecodable |= built.undecodable
         shards = [*outcome.plan.kept, *outcome.built]
         manifest, files = describe(outcome.samples, shards, outcome.job.settings, undecodable)
-        commit(self.folder, manifest, files, self.outputs)
+        commit(self.folder, manifest, files, self.former[0] if self.former else None, self.outputs)
 
     def report(self, outcome: Outcome) -> dict[str, Any]:
         samples = outcome.samples
@@ -129,6 +129,8 @@ class Packing:
                 if lossy
                 else "Storing PNG, as every source is lossless"
             )
+            if not lossy and recipe.quality != Recipe.quality:
+                notice("--quality does not apply to PNG; pass --format jpeg or webp")
         return Job(self.contents.source, self.folder, recipe, recipe.settings(), self.samples.task)
 
     def _take_stock(self, job: Job) -> None:
@@ -144,34 +146,15 @@ class Packing:
 
     def _run(self, job: Job, orders: list[Order]) -> list[Built]:
         finished: list[Built] = []
-        crashed: list[Order] = []
         # The longest go first, so that no core idles at the end.
         orders = sorted(orders, key=self._weight, reverse=True)
         with progress("Packing", sum(len(order.items) for order in orders)) as advance:
-            for order, built in self.pool.run(partial(build_shard, job), orders):
-                if isinstance(built, Crash):
-                    crashed.append(order)
-                    continue
+            for built in build_shards(self.pool, job, orders):
                 for path, content in built.read.items():
                     self.contents.learn(path, content)
                 finished.append(built)
-                advance(len(order.items))
-        for order in crashed:
-            finished += self._run_without_killers(job, order)
+                advance(len(built.entries) + len(built.failed))
         return finished
-
-    def _run_without_killers(self, job: Job, order: Order) -> list[Built]:
-        tried = self.pool.map(partial(try_encoding, job), order.items, "Looking for the image")
-        killers = [
-            Problem(item.path, crash.reason) for item, crash in zip(order.items, tried, strict=True) if crash
-        ]
-        if not killers:
-            raise DataError(
-                f"workers keep dying on {order.slot}, though each of its images passes alone",
-                hint="Memory may be short: try fewer --jobs. Finished work is kept.",
-            )
-        rest = [item for item, crash in zip(order.items, tried, strict=True) if not crash]
-        return [Built(failed=killers), *self._run(job, [replace(order, items=rest)])]
 
     def _weight(self, order: Order) -> int:
         stamps = (self.contents.stamps[item.path] for item in order.items if item.stored is None)

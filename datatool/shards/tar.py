@@ -1,12 +1,15 @@
 """Writing one shard: plain USTAR in the WebDataset layout, with nothing of the clock or the machine."""
 
 import json
-import tarfile
 from typing import IO, Any
 
 from datatool.core.hashing import Hasher, digest
 
-_BLOCK = tarfile.BLOCKSIZE
+_BLOCK = 512
+# After the name: mode 644, owner 0, group 0. After the size: time 0, the checksum as spaces, a plain file.
+_MODE_AND_OWNER = b"0000644\0" + b"0000000\0" * 2
+_REST = (b"00000000000\0" + b" " * 8 + b"0" + bytes(100) + b"ustar\x0000").ljust(_BLOCK - 136, b"\0")
+_FIXED_SUM = sum(_MODE_AND_OWNER + _REST)
 
 
 def sample_key(path: str) -> str:
@@ -21,16 +24,21 @@ def label_members(task: str, path: str, labels: tuple[Any, ...]) -> dict[str, by
     return {**members, "json": json.dumps(about, separators=(",", ":")).encode()}
 
 
+def _header(name: str, size: int) -> bytes:
+    """The bytes that `tarfile` gives, many times faster: a run that only copies does little else."""
+    label, length = name.encode(), b"%011o\0" % size
+    checksum = b"%06o\0 " % (_FIXED_SUM + sum(label + length))
+    return b"".join([label.ljust(100, b"\0"), _MODE_AND_OWNER, length, _REST[:12], checksum, _REST[20:]])
+
+
 class TarWriter:
     def __init__(self, file: IO[bytes]) -> None:
         self._file, self._hasher, self.size = file, Hasher(), 0
 
     def add(self, name: str, data: bytes) -> int:
         """Append a member, and give the offset of its bytes."""
-        member = tarfile.TarInfo(name)
-        member.size = len(data)
         offset = self.size + _BLOCK
-        self._write(b"".join([member.tobuf(tarfile.USTAR_FORMAT), data, bytes(-len(data) % _BLOCK)]))
+        self._write(b"".join([_header(name, len(data)), data, bytes(-len(data) % _BLOCK)]))
         return offset
 
     def finish(self) -> str:

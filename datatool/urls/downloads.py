@@ -48,8 +48,7 @@ class Downloads(Source):
     def read(self, name: str) -> bytes:
         return self._files.read(name) if self._files and not is_url(name) else self._folder.read(_file(name))
 
-    def missing(self, names: Sequence[str]) -> list[str]:
-        urls = list(filter(is_url, names))
+    def missing(self, urls: Sequence[str]) -> list[str]:
         return [url for url, stamp in zip(urls, self.stamps(urls), strict=True) if stamp is None]
 
     def download(self, urls: Sequence[str], options: UrlOptions, pool: Pool) -> dict[str, str]:
@@ -63,6 +62,11 @@ class Downloads(Source):
                 failed |= dict.fromkeys(batch, done.reason) if isinstance(done, Crash) else done
                 advance(len(batch))
         return failed
+
+    def forget(self, names: Sequence[str]) -> None:
+        urls = set(filter(is_url, names))
+        for url in urls - set(self.missing(list(urls))):
+            self._folder.remove(_file(url))
 
     def keep_only(self, names: Sequence[str]) -> None:
         present = {f"{_DOWNLOADS}/{name}" for name in self._folder.names(_DOWNLOADS)}

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 R = TypeVar("R")
 
+MOST_CRASHES_IN_A_ROW = 8  # each costs new workers, so a fault that every image meets must not run its course
+
 
 class Crash(NamedTuple):
     """In place of a result: this task killed its worker even when it ran alone."""
@@ -24,6 +26,8 @@ class Crash(NamedTuple):
 
 
 class Pool(ABC):
+    _crashes_in_a_row = 0
+
     @property
     @abstractmethod
     def width(self) -> int:
@@ -57,7 +61,10 @@ class Pool(ABC):
         self.close()
 
     def run(self, function: Callable[[T], R], tasks: Iterable[T]) -> Iterator[tuple[T, R | Crash]]:
-        """Each task with its result, as they finish. A task may run twice."""
+        """Each task with its result, as they finish. A task may run twice.
+
+        Nothing is running when a `Crash` comes, so the caller may use the pool to look into it.
+        """
         from concurrent.futures import FIRST_COMPLETED, wait
 
         waiting = iter(tasks)
@@ -74,6 +81,7 @@ class Pool(ABC):
                 if self.died(future):
                     suspects.append(task)
                 else:
+                    self._crashes_in_a_row = 0
                     yield task, future.result()
             if suspects and not running:
                 yield from self._run_alone(function, suspects)
@@ -89,6 +97,7 @@ class Pool(ABC):
                 self._require_health()
                 yield task, Crash()
             else:
+                self._crashes_in_a_row = 0
                 yield task, future.result()
         if not guilty:
             notice("a worker was killed, perhaps for want of memory; its work was done again")
@@ -98,6 +107,12 @@ class Pool(ABC):
         self._recover()
         if self.died(self.submit(abs, 0)):
             raise DataError("the workers die as soon as they start", hint="Check the memory that is free.")
+        self._crashes_in_a_row += 1
+        if self._crashes_in_a_row > MOST_CRASHES_IN_A_ROW:
+            raise DataError(
+                "the workers die on one image after another",
+                hint="Check the --preprocess step, if there is one, and the memory that is free.",
+            )
 
     def map(
         self, function: Callable[[T], R], items: Sequence[T], title: str, unit: str = "images"
@@ -106,19 +121,19 @@ class Pool(ABC):
         if not items:
             return []
         results: list[R | Crash] = [Crash()] * len(items)
-        size = max(1, min(64, len(items) // (32 * self.width)))
-        batches = [range(start, min(start + size, len(items))) for start in range(0, len(items), size)]
-        with progress(title, len(items), unit) as advance:
-            while batches:
-                tasks = [(batch, [items[place] for place in batch]) for batch in batches]
-                batches = []
-                for (batch, _), done in self.run(partial(_run_batch, function), tasks):
-                    if isinstance(done, Crash) and len(batch) > 1:
-                        batches += [range(place, place + 1) for place in batch]
-                        continue
-                    if not isinstance(done, Crash):
-                        results[batch.start : batch.stop] = done
+
+        def run_batches(places: range, size: int) -> None:
+            batches = (places[start : start + size] for start in range(0, len(places), size))
+            tasks = ((batch, [items[place] for place in batch]) for batch in batches)
+            for (batch, _), done in self.run(partial(_run_batch, function), tasks):
+                if not isinstance(done, Crash):
+                    results[batch.start : batch.stop] = done
                     advance(len(batch))
+                elif len(batch) > 1:
+                    run_batches(batch, 1)
+
+        with progress(title, len(items), unit) as advance:
+            run_batches(range(len(items)), max(1, min(64, len(items) // (32 * self.width))))
         return results
 
 

@@ -19,6 +19,9 @@ _WORKER_ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
     "OPENCV_FOR_THREADS_NUM": "1",
+    # Without these, glibc returns each pixel buffer to the system, and faults it in again for the next image.
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(64 << 20),
     # A crash is reported by the parent, with the image's name.
     "PYTHONFAULTHANDLER": "",
 }
@@ -78,6 +81,9 @@ def _interrupts_held() -> Iterator[None]:
     if not hasattr(signal, "pthread_sigmask"):
         yield
         return
+    from multiprocessing import resource_tracker
+
+    resource_tracker.ensure_running()  # its start would lift the mask
     former = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
     try:
         yield
@@ -94,6 +100,7 @@ def _start(parent: int, setup: Callable[[], None] | None) -> None:
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    os.dup2(2, 1)  # what a user's function prints must not get into `--json`
     threading.Thread(target=watch, daemon=True).start()
     if setup:
         setup()

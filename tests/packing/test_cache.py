@@ -201,6 +201,44 @@ def test_a_newer_format_is_refused_by_name(source, out):
     assert contents(out) == before
 
 
+def test_an_edited_manifest_does_not_pass(source, out):
+    whole = contents(out)
+    (out / "manifest.json").write_bytes(whole["manifest.json"].replace(b'"cat"', b'"cow"'))
+    for use in (datatool.verify, datatool.Dataset):
+        with pytest.raises(datatool.DataError, match=r"manifest\.json is damaged, or was edited"):
+            use(out)
+    datatool.prepare(source, out, size=16)
+    assert contents(out) == whole
+
+
+def test_rebuild_replaces_a_shard_that_rotted_without_a_new_stamp(source, out, monkeypatch):
+    whole, stamps = contents(out), LocalFolder.stamps
+    names = [name for name in whole if name.endswith(".tar")]
+    old = dict(zip(names, LocalFolder(str(out)).stamps(names), strict=True))
+    flip_bit(out / names[0], 700)
+    monkeypatch.setattr(
+        LocalFolder, "stamps", lambda f, names: [old.get(n) or stamps(f, [n])[0] for n in names]
+    )
+    datatool.prepare(source, out, size=16, rebuild=True)
+    assert contents(out) == whole
+
+
+def test_an_edited_file_is_set_aside_and_not_lost(source, out, caplog):
+    (out / "README.md").write_text("my notes")
+    datatool.prepare(source, out, size=16, folds=2)
+    assert os.listdir(out / ".datatool/replaced") == ["README.md"] and "README.md" in caplog.text
+    assert (out / ".datatool/replaced/README.md").read_text() == "my notes"
+
+
+def test_a_lock_in_the_output_that_another_one_replaces_is_set_aside(source, out, tmp_path):
+    first = (out / "splits.lock").read_bytes()
+    datatool.prepare(source, tmp_path / "other", size=16, folds=3, lock=tmp_path / "photos.lock")
+    datatool.prepare(source, out, size=16, folds=3, lock=tmp_path / "photos.lock")
+    assert (out / ".datatool/replaced/splits.lock").read_bytes() == first
+    with pytest.raises(datatool.UsageError, match="inside the output"):
+        datatool.prepare(source, out, size=16, lock=out / "rejected.csv")
+
+
 def test_a_lock_in_git_gives_a_fresh_clone_the_same_parts(source, out, tmp_path):
     parts, lock = parts_of(out), tmp_path / "photos.lock"
     draw_photos(source, classes=["bird"], each=9, suffix=".png")

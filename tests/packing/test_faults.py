@@ -7,6 +7,7 @@ import resource
 import shutil
 import signal
 import subprocess
+import time
 
 import psutil
 import pytest
@@ -102,6 +103,24 @@ def test_an_image_that_crashes_its_worker_is_named_and_can_be_skipped(former, co
     assert "cat/odd.jpg   its worker died" in run(*arguments, code=1).stderr
     assert run_json(*arguments, "--on-error", "skip")["samples"] == 24
     assert [row["path"] for row in read_csv("new/rejected.csv")] == ["cat/odd.jpg"]
+
+
+@pytest.mark.parametrize("command", ["prepare", "resize"])
+def test_a_step_that_crashes_on_every_image_ends_the_run_early(former, command):
+    arguments = [command, "photos", "--size", 7, "--preprocess", "steps.py:crash", "-o", "new"]
+    assert "die on one image after another" in run(*arguments, "--on-error", "skip", code=1).stderr
+
+
+def test_ctrl_c_while_the_workers_start_shows_no_traceback(former):
+    with subprocess.Popen(
+        [*COMMAND, *HELD], stderr=subprocess.PIPE, text=True, start_new_session=True
+    ) as job:
+        open("hold", "w").close()
+        wait_until(lambda: len(psutil.Process(job.pid).children()) >= 4)  # two are trackers of resources
+        time.sleep(0.05)
+        os.killpg(job.pid, signal.SIGINT)
+        message = job.communicate(timeout=30)[1]
+    assert job.returncode == 130 and "Traceback" not in message
 
 
 def test_a_source_that_changes_during_the_run_is_named(held, former, photos):

@@ -63,6 +63,10 @@ def test_wrong_usage_exits_with_2(photos, tmp_path, options):
     assert os.listdir(tmp_path) == ["photos"]
 
 
+def test_wrong_usage_is_one_json_object_too(photos):
+    assert "--sise" in run_json("prepare", photos, "--sise", 3, code=2)["error"]
+
+
 def test_a_misspelt_keyword_is_refused(photos, tmp_path):
     with pytest.raises(datatool.UsageError, match="Did you mean 'folds'"):
         datatool.prepare(photos, tmp_path / "out", fold=5)

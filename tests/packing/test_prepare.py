@@ -79,7 +79,9 @@ def test_shards_keep_the_rules_of_other_loaders(tmp_path):
         assert {(m.mtime, m.uid, m.gid, m.uname, m.mode, bool(m.pax_headers)) for m in members} == {
             (0, 0, 0, "", 0o644, False)
         }
-        assert all(m.offset_data == m.offset + 512 for m in members)
+        for member in members:
+            header = path.read_bytes()[member.offset : member.offset_data]
+            assert header == member.tobuf(tarfile.USTAR_FORMAT)
         own = [member.name.partition(".")[0] for member in members[::3]]
         assert [m.name for m in members] == [
             f"{key}.{suffix}" for key in own for suffix in ("jpg", "cls", "json")

@@ -84,3 +84,23 @@ def test_a_step_that_cannot_be_loaded_is_wrong_usage(photos, tmp_path, name):
     assert (
         "--preprocess" in run("resize", photos, "--preprocess", name, "-o", tmp_path / "out", code=2).stderr
     )
+
+
+def test_what_a_step_prints_stays_out_of_the_json(photos, tmp_path):
+    (tmp_path / "steps.py").write_text("print('loaded')\ndef same(image): print('ran'); return image")
+    assert (
+        run_json("resize", photos, "--preprocess", "steps:same", "-o", "out", cwd=tmp_path)["encoded"] == 24
+    )
+
+
+def test_a_step_that_is_edited_before_the_workers_load_it_stops_the_run(photos, tmp_path):
+    (tmp_path / "steps.py").write_text("open(__file__, 'a').write('#')\ndef same(image): return image\n")
+    done = run("prepare", photos, "--preprocess", "steps:same", "-o", "out", cwd=tmp_path, code=1)
+    assert "changed during the run" in done.stderr
+
+
+def test_the_key_of_functions_that_call_each_other_in_many_ways_stays_small():
+    names = {"__name__": "user"}
+    calls = (f"def f{n}(x): return f{n + 1}(x) + f{n + 2}(x)" for n in range(40))
+    exec("\n".join(calls), names)
+    assert len(str(fingerprint(names["f0"]))) < 100_000

@@ -73,3 +73,32 @@ def test_mirrors_side_by_side_make_up_a_source(photos, tmp_path):
     for name in ("cat", "dog"):
         datatool.resize(photos / name, tmp_path / "small" / name, size=8)
     assert datatool.index(tmp_path / "small", dry_run=True)["classes"] == ["cat", "dog"]
+
+
+@pytest.mark.parametrize("record", [None, '{"cut'])
+def test_a_mirror_whose_record_is_lost_is_made_again(photos, tmp_path, record):
+    out = tmp_path / "out"
+    datatool.resize(photos, out, size=8)
+    whole = contents(out)
+    (out / "resized.json").write_text(record) if record else (out / "resized.json").unlink()
+    datatool.resize(photos, out, size=8)
+    assert contents(out) == whole
+
+
+def test_a_label_file_that_was_edited_in_the_mirror_is_set_aside(photos, tmp_path):
+    out = tmp_path / "out"
+    for text in ("first", "second"):
+        (photos / "labels.csv").write_text(text)
+        datatool.resize(photos, out, size=8)
+    assert not (out / ".datatool/replaced").exists()
+    (out / "labels.csv").write_text("mine")
+    datatool.resize(photos, out, size=8)
+    assert (out / ".datatool/replaced/labels.csv").read_text() == "mine"
+
+
+def test_a_new_format_may_not_reorder_images_that_an_array_labels(tmp_path):
+    for name in ("a.jpg", "a.left.jpg"):
+        draw(tmp_path / "in" / name)
+    (tmp_path / "in/y.npy").touch()
+    with pytest.raises(datatool.DataError, match="would reorder"):
+        datatool.resize(tmp_path / "in", tmp_path / "out", format="png")

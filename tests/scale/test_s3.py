@@ -30,9 +30,7 @@ def test_the_steps_and_the_readers_take_s3(s3, photos, tmp_path):
     assert datatool.info(dataset)["parts"] == {"fold0": 12, "fold1": 12}
     assert datatool.verify(dataset)["ok"] and datatool.check(dataset)["ok"] and datatool.check(source)["ok"]
     datatool.prepare(photos, tmp_path / "local", folds=2)
-    assert (
-        datatool.info(dataset, stats=True)["mean"] == datatool.info(tmp_path / "local", stats=True)["mean"]
-    )
+    assert datatool.info(dataset, stats=True)["mean"] == datatool.info(tmp_path / "local", stats=True)["mean"]
     there, here = (datatool.Dataset(place, split="val", fold=1) for place in (dataset, tmp_path / "local"))
     assert len(there) == 12 and all((there[i][0] == here[i][0]).all() for i in range(12))
     datatool.export(dataset, "s3://data/steps/folders", to="folders", fold=0)

@@ -39,6 +39,8 @@ class Handler(BaseHTTPRequestHandler):
                 self.reply(200, body[:100], Content_Length=len(body), Connection="close")
             case "late", 1:
                 self.reply(404)
+            case "half", 1:
+                self.reply(200, body[:800])
             case "silent", _:
                 time.sleep(1)
             case "slow", _:
@@ -138,6 +140,16 @@ def test_a_rerun_downloads_only_what_is_missing(server, tmp_path, in_process):
     assert datatool.prepare(None, out, **options)["encoded"] == 1
     assert datatool.prepare(None, out, size=8, group_duplicates=True, **options)["encoded"] == 9
     assert [len(server.requests[path]) for path in paths] == [1] * 8 + [2]
+
+
+def test_a_spoilt_download_is_fetched_again_and_rebuild_fetches_all(server, tmp_path, in_process):
+    paths, out = ["/ok/1", "/ok/2", "/half"], tmp_path / "out"
+    options = {"labels": table(tmp_path, server, paths), "allow_urls": True, "allow_private_urls": True}
+    assert datatool.prepare(None, out, on_error="skip", **options)["rejected"] == 1
+    assert datatool.prepare(None, out, **options)["samples"] == 3
+    assert [len(server.requests[path]) for path in paths] == [1, 1, 2]
+    datatool.prepare(None, out, rebuild=True, **options)
+    assert [len(server.requests[path]) for path in paths] == [2, 2, 3]
 
 
 def test_urls_mix_with_files_and_pass_through_the_three_steps(server, photos, tmp_path, in_process):
