@@ -8,6 +8,7 @@ import shutil
 import signal
 import subprocess
 import time
+from pathlib import Path
 
 import psutil
 import pytest
@@ -59,6 +60,8 @@ def assert_carries_on(former):
     if os.path.exists("hold"):
         os.unlink("hold")
     assert run_json(*HELD)["reused"] > 0
+    Path("clean").mkdir()
+    Path("clean/splits.lock").write_bytes(former["splits.lock"])
     run(*HELD, "-o", "clean")
     assert contents("out") == contents("clean")
     assert os.listdir("out/.datatool/tmp") == []
