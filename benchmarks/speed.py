@@ -71,20 +71,20 @@ def race(args: Namespace, source: Path, count: int) -> None:
             if images != count:
                 sys.exit(f"{name} made {images} of {count} images")
             runs[name].append(done)
-    seconds = {name: [run.seconds for run in done] for name, done in runs.items()}
-    print_table(
-        [f"{source.name}", "seconds", "range", "times datatool's", "peak MB a process"],
-        (
+    rows = []
+    for name, done in runs.items():
+        # Within a round, since a shared machine's speed drifts.
+        ratios = [run.seconds / ours.seconds for run, ours in zip(done, runs["datatool"], strict=True)]
+        rows.append(
             [
                 name,
-                f"{median(times):.1f}",
-                f"{min(times):.1f} to {max(times):.1f}",
-                f"{median(times) / median(seconds['datatool']):.2f}",
-                f"{max(run.peak_mb for run in runs[name]):.0f}",
+                f"{median(run.seconds for run in done):.1f}",
+                f"{median(ratios):.2f}",
+                f"{min(ratios):.2f} to {max(ratios):.2f}",
+                f"{max(run.peak_mb for run in done):.0f}",
             ]
-            for name, times in seconds.items()
-        ),
-    )
+        )
+    print_table([source.name, "seconds", "times datatool's", "its range", "peak MB a process"], rows)
 
 
 def reference(path: Path, size: tuple[int, int]) -> Image.Image:
@@ -121,7 +121,7 @@ def start_up() -> None:
 
 def main() -> None:
     parser = arguments(__doc__)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     args = parser.parse_args()
     os.environ.update(NO_ALBUMENTATIONS_UPDATE="1", WANDB_MODE="disabled", VIPS_CONCURRENCY="1")
     race(args, web_photos(args, 8000), 8000)

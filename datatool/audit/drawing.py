@@ -2,12 +2,12 @@
 
 import numpy as np
 import pic_scale
-import simplejpeg
 from numpy.typing import NDArray
 from PIL import Image
 
 from datatool.audit.hashes import SIDE, spectra_of
 from datatool.audit.sketch import Sketch
+from datatool.images.convert import encode
 from datatool.images.decode import HEADROOM, Picture
 from datatool.images.options import Size
 from datatool.images.recipe import Recipe
@@ -27,8 +27,8 @@ class _Glimpse(Picture):
 def draw_sketch(data: bytes) -> Sketch:
     picture = _Glimpse(data)
     size = picture.size  # decoding may shrink it
-    view = Image.fromarray(render(picture, _VIEW))
-    small = pic_scale.resize(view, (SIDE, SIDE), pic_scale.Resampling.LANCZOS)
+    view = render(picture, _VIEW)
+    small = pic_scale.resize(view, (SIDE, SIDE), pic_scale.Resampling.LANCZOS, premultiply_alpha=False)
     grey = np.asarray(small.convert("L"))
     levels = np.sort(grey, axis=None, kind="stable")
     contrast = int(levels[-1] - levels[0])
@@ -38,12 +38,8 @@ def draw_sketch(data: bytes) -> Sketch:
         contrast=contrast,
         sharpness=_sharpness(np.asarray(view.convert("L")).astype(np.int16)),
         spectra=spectra_of(grey),
-        thumbnail=as_jpeg(np.asarray(small), 90 if contrast > 64 else 98),  # faint detail drowns sooner
+        thumbnail=encode(small, "jpeg", 90 if contrast > 64 else 98),  # faint detail drowns sooner
     )
-
-
-def as_jpeg(pixels: NDArray[np.uint8], quality: int) -> bytes:
-    return bytes(simplejpeg.encode_jpeg(pixels, quality, "RGB", "420", fastdct=False))
 
 
 def _sharpness(grey: NDArray[np.int16]) -> float:

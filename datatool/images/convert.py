@@ -3,6 +3,7 @@
 import io
 from typing import NamedTuple
 
+import numpy as np
 import simplejpeg
 from PIL import Image
 
@@ -12,7 +13,7 @@ from datatool.images.decode import Picture, pillow_format
 from datatool.images.lossless import is_lossy
 from datatool.images.options import BadImage
 from datatool.images.recipe import Recipe
-from datatool.images.render import Pixels, render
+from datatool.images.render import as_array, render
 from datatool.samples.image_files import format_of
 
 
@@ -48,10 +49,9 @@ def _convert(data: bytes, recipe: Recipe) -> Converted:
         size = picture.size
         picture.decode((1, 1))  # the cheapest way to learn that it is whole
         return Converted(data, *size)
-    pixels = render(picture, recipe)
+    image = render(picture, recipe)
     lossless = recipe.format is None and not is_lossy(data)
-    stored = encode(pixels, recipe.format or picture.format, recipe.quality, lossless)
-    return Converted(stored, *pixels.shape[1::-1])
+    return Converted(encode(image, recipe.format or picture.format, recipe.quality, lossless), *image.size)
 
 
 def _fits(picture: Picture, recipe: Recipe) -> bool:
@@ -68,20 +68,21 @@ def _fits(picture: Picture, recipe: Recipe) -> bool:
     )
 
 
-def encode(pixels: Pixels, format: str, quality: int, lossless: bool = False) -> bytes:
+def encode(image: Image.Image, format: str, quality: int, lossless: bool = False) -> bytes:
     file = io.BytesIO()
     try:
-        if format == "jpeg" and pixels.ndim == 2:
-            return bytes(simplejpeg.encode_jpeg(pixels[..., None], quality, "GRAY", "Gray", fastdct=False))
         if format == "jpeg":
-            return bytes(simplejpeg.encode_jpeg(pixels, quality, "RGB", "420", fastdct=False))
+            pixels = np.frombuffer(image.tobytes(), np.uint8).reshape(image.height, image.width, -1)
+            layout = ("GRAY", "Gray") if image.mode == "L" else (image.mode, "420")
+            return bytes(simplejpeg.encode_jpeg(pixels, quality, *layout, fastdct=False))
         settings = {
             "png": {"compress_level": 3},  # twice as fast as the default, and a few percent larger
             "webp": {"quality": quality, "lossless": lossless},
             "avif": {"quality": quality, "max_threads": 1},
             "heic": {"quality": quality},
         }
-        Image.fromarray(pixels).save(file, pillow_format(format), **settings.get(format, {}))
+        bare = Image.fromarray(as_array(image))  # without the source's profile and EXIF
+        bare.save(file, pillow_format(format), **settings.get(format, {}))
     except (OSError, ValueError) as error:
         raise BadImage(f"cannot be written as {format.upper()}: {error}") from None
     return file.getvalue()

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import pic_scale
 from numpy.typing import NDArray
-from PIL import Image
+from PIL import Image, ImageFile
 
 from datatool.images.color import flatten, is_clipped, is_plain, profile_transform
 from datatool.images.decode import Picture
@@ -13,7 +13,7 @@ from datatool.images.geometry import geometry
 from datatool.images.options import Size
 from datatool.images.recipe import Recipe
 
-Pixels = NDArray[np.uint8]  # H × W × 3 for RGB, H × W for grey
+ImageFile.MAXBLOCK = 8 << 20  # so that Pillow hands pixels over in one copy, and not in pieces that it joins
 
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -26,8 +26,8 @@ _UPRIGHT = {
 }
 
 
-def render(picture: Picture, recipe: Recipe) -> Pixels:
-    """All that can wait is done after the reduction, on few pixels."""
+def render(picture: Picture, recipe: Recipe) -> Image.Image:
+    """Grey, RGB or opaque RGBA. All that can wait is done after the reduction, on few pixels."""
     scaled, canvas = geometry(picture.size, recipe)
     image, extent = picture.decode(picture.turn(scaled))
     shown = min(scaled[0], canvas[0]), min(scaled[1], canvas[1])
@@ -46,10 +46,23 @@ def render(picture: Picture, recipe: Recipe) -> Pixels:
         page = Image.new("RGB", canvas, recipe.background)
         page.paste(image, (int((canvas[0] - image.width) / 2), int((canvas[1] - image.height) / 2)))
         image = page
-    pixels = _as_array(image, recipe.color)
+    image = _in_color(image, recipe.color)
     if recipe.preprocess:
-        pixels = _as_array(Image.fromarray(recipe.preprocess(pixels)), recipe.color)
-    return pixels
+        image = _in_color(Image.fromarray(recipe.preprocess(as_array(image))), recipe.color)
+    return image
+
+
+def as_array(image: Image.Image) -> NDArray[np.uint8]:
+    """H × W for grey, and H × W × 3 otherwise."""
+    if image.mode == "L":
+        return np.asarray(image)
+    return np.frombuffer(image.tobytes("raw", "RGB"), np.uint8).reshape(image.height, image.width, 3)
+
+
+def _in_color(image: Image.Image, color: str) -> Image.Image:
+    if color == "gray":
+        return image.convert("L")
+    return image.convert("RGB") if image.mode == "L" else image
 
 
 def _resize(image: Image.Image, extent: tuple[float, float], scaled: Size, shown: Size) -> Image.Image:
@@ -76,10 +89,3 @@ def _resize(image: Image.Image, extent: tuple[float, float], scaled: Size, shown
 def _pillow_resize(image: Image.Image, size: Size, box: tuple[float, float, float, float]) -> Image.Image:
     opaque = image.convert("RGB") if image.mode == "RGBA" else image
     return opaque.resize(size, Image.Resampling.LANCZOS, box)
-
-
-def _as_array(image: Image.Image, color: str) -> Pixels:
-    if color == "gray":
-        return np.asarray(image.convert("L"))
-    packed = (image.convert("RGB") if image.mode == "L" else image).tobytes("raw", "RGB")
-    return np.frombuffer(packed, np.uint8).reshape(image.height, image.width, 3)

@@ -5,6 +5,7 @@ from typing import IO, Any
 
 from datatool.core.hashing import Hasher, digest
 
+_JSON = json.JSONEncoder(separators=(",", ":"))
 _BLOCK = 512
 # After the name: mode 644, owner 0, group 0. After the size: time 0, the checksum as spaces, a plain file.
 _MODE_AND_OWNER = b"0000644\0" + b"0000000\0" * 2
@@ -21,7 +22,7 @@ def label_members(task: str, path: str, labels: tuple[Any, ...]) -> dict[str, by
     """The members that follow a sample's image, by suffix."""
     about = {"path": path, "targets" if task == "regression" else "labels": labels}
     members = {"cls": b"%d" % (labels[0] if labels else -1)} if task == "single" else {}
-    return {**members, "json": json.dumps(about, separators=(",", ":")).encode()}
+    return {**members, "json": _JSON.encode(about).encode()}
 
 
 def _header(name: str, size: int) -> bytes:

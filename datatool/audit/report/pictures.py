@@ -60,11 +60,11 @@ class Gallery:
 
 
 def _draw(source: Source, place: Place) -> bytes:
-    from datatool.audit.drawing import as_jpeg
+    from datatool.images.convert import encode
     from datatool.images.decode import Picture
     from datatool.images.render import render
 
     try:
-        return as_jpeg(render(Picture(read_place(source, place)[0]), _RECIPE), 75)
+        return encode(render(Picture(read_place(source, place)[0]), _RECIPE), "jpeg", 75)
     except BadImage:
         return b""
