@@ -35,7 +35,8 @@ def main() -> None:
     args = arguments(__doc__).parse_args()
     runs: dict[str, list] = {"first run": [], "nothing changed": []}
     local = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": logging.ERROR}
-    with LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster:
+    scheduler = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=2, threads_per_worker=1, scheduler_kwargs=scheduler, **local) as cluster:
         for count in COUNTS:
             source, out = tiny_images(fresh(args.work / "tiny"), count), fresh(args.work / "out")
             for done in runs.values():
