@@ -28,6 +28,7 @@ test-heavy: .venv-heavy/.installed
 
 BENCH ?= speed cache splits reading copies scale
 bench: $(VENV)/.bench .venv-img2dataset/.installed
+	$(BIN)/python -m compileall -q datatool  # as pip does for an installed package
 	for name in $(BENCH); do $(BIN)/python -m benchmarks.$$name $(BENCH_OPTIONS) || exit 1; done
 
 clean:

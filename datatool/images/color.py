@@ -35,11 +35,12 @@ def flatten(image: Image.Image, picture: Picture, background: tuple[int, int, in
     return Image.composite(image.convert("RGB"), Image.new("RGB", image.size, background), alpha)
 
 
-def is_clipped(image: Image.Image) -> bool:
-    """Whether a channel is zero in more than a few pixels that are not black."""
-    counts = image.histogram()
+def clips(transform: ImageCms.ImageCmsTransform, image: Image.Image) -> bool:
+    """Whether many colours lie outside sRGB: in a sample of the pixels, one channel ends at zero."""
+    sample = transform.apply(image.resize((48, 48), Image.Resampling.NEAREST))
+    counts = sample.histogram()
     zeros = [counts[0], counts[256], counts[512]]
-    return max(zeros) - min(zeros) > _FEW * image.width * image.height
+    return max(zeros) - min(zeros) > _FEW * sample.width * sample.height
 
 
 def profile_transform(picture: Picture, mode: str) -> ImageCms.ImageCmsTransform | None:

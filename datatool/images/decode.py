@@ -75,7 +75,8 @@ class Picture:
             least = reduced if factor > 1 else (0, 0)
             pixels = simplejpeg.decode_jpeg(self.data, layout, min_width=least[0], min_height=least[1])
             if layout != "CMYK":
-                return Image.fromarray(pixels[..., 0] if layout == "GRAY" else pixels)
+                mode = "L" if layout == "GRAY" else layout
+                return Image.frombuffer(mode, (pixels.shape[1], pixels.shape[0]), pixels, "raw", mode, 0, 1)
         except ValueError as error:
             if _DAMAGE.search(str(error)):
                 raise BadImage("a JPEG that is cut short or damaged") from None

@@ -7,7 +7,7 @@ import pic_scale
 from numpy.typing import NDArray
 from PIL import Image, ImageFile
 
-from datatool.images.color import flatten, is_clipped, is_plain, profile_transform
+from datatool.images.color import clips, flatten, is_plain, profile_transform
 from datatool.images.decode import Picture
 from datatool.images.geometry import geometry
 from datatool.images.options import Size
@@ -36,10 +36,10 @@ def render(picture: Picture, recipe: Recipe) -> Image.Image:
         image = reduce(flatten(image, picture, recipe.background))
     elif not (transform := profile_transform(picture, image.mode)):
         image = reduce(image)
+    elif clips(transform, image):  # only then does the order of the two steps show
+        image = reduce(transform.apply(image))
     else:
-        small = transform.apply(reduce(image))
-        # Colours outside sRGB are clipped, and only then does the order of the two steps show.
-        image = reduce(transform.apply(image)) if is_clipped(small) and small.size != image.size else small
+        image = transform.apply(reduce(image))
     if picture.orientation in _UPRIGHT:
         image = image.transpose(_UPRIGHT[picture.orientation])
     if image.size != canvas:

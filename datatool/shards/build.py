@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from datatool.cache.contents import Content, read_content
@@ -16,6 +17,7 @@ from datatool.shards.tar import TarWriter, label_members, sample_key
 from datatool.storage.folder import WAITING, Folder, Source
 from datatool.workers import Crash, Pool
 
+_AHEAD = 2  # files that the disk fetches while one is decoded
 SHARD_NAME = r"(train|val|test|fold[0-9]+)-[0-9]{5,}-[0-9a-f]{16}\.tar"
 
 
@@ -99,7 +101,7 @@ def _build_shard(job: Job, order: Order) -> Built:
     built, suffix = Built(), SUFFIXES[job.settings["format"]]
     with job.folder.draft() as draft:
         tar = TarWriter(draft.file)
-        for key, item in sorted((sample_key(item.path), item) for item in order.items):
+        for key, item in _reading_ahead(job, order.items):
             if found := _image(job, item, built):
                 data, entry = found
                 built.entries.append(entry._replace(offset=tar.add(f"{key}.{suffix}", data)))
@@ -122,6 +124,15 @@ def _build_shard(job: Job, order: Order) -> Built:
     }
     job.folder.write(f"{WAITING}/{checksum}.json", json_bytes(record, indent=None))
     return built
+
+
+def _reading_ahead(job: Job, items: list[Item]) -> Iterator[tuple[str, Item]]:
+    """Each item with its key, in the shard's order, while the source is told what comes next."""
+    keyed = sorted((sample_key(item.path), item) for item in items)
+    for pair, later in zip_longest(keyed, keyed[_AHEAD:]):
+        if later and later[1].stored is None:
+            job.source.read_soon(later[1].path)
+        yield pair
 
 
 def _try_alone(job: Job, item: Item) -> None:

@@ -53,6 +53,9 @@ class Source(ABC):
     @abstractmethod
     def read(self, name: str) -> bytes: ...
 
+    def read_soon(self, name: str) -> None:  # noqa: B027
+        """A hint, so that the storage may fetch a file while the caller works on another."""
+
     def exists(self, name: str) -> bool:
         return self.stamps([name])[0] is not None
 

@@ -60,6 +60,11 @@ class LocalFolder(Folder):
         with open(self.path(name), "rb", buffering=0) as file:
             return file.readall()
 
+    def read_soon(self, name: str) -> None:
+        if hasattr(os, "posix_fadvise"):
+            with suppress(OSError), open(self.path(name), "rb", buffering=0) as file:  # the read will tell
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_WILLNEED)
+
     def open(self, name: str) -> IO[bytes]:
         return open(self.path(name), "rb")
 
