@@ -62,8 +62,8 @@ class LocalFolder(Folder):
 
     def read_soon(self, name: str) -> None:
         if hasattr(os, "posix_fadvise"):
-            with suppress(OSError), open(self.path(name), "rb", buffering=0) as file:  # the read will tell
-                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_WILLNEED)
+            with suppress(OSError), _descriptor(self.path(name)) as file:  # the read will tell of a fault
+                os.posix_fadvise(file, 0, 0, os.POSIX_FADV_WILLNEED)
 
     def open(self, name: str) -> IO[bytes]:
         return open(self.path(name), "rb")
@@ -115,12 +115,9 @@ class LocalFolder(Folder):
 
     def flush(self) -> None:
         while self._unflushed:
-            with suppress(PermissionError, FileNotFoundError):  # Windows cannot open a folder
-                descriptor = os.open(self._unflushed.pop(), os.O_RDONLY)
-                try:
-                    os.fsync(descriptor)
-                finally:
-                    os.close(descriptor)
+            # Windows cannot open a folder.
+            with suppress(PermissionError, FileNotFoundError), _descriptor(self._unflushed.pop()) as folder:
+                os.fsync(folder)
 
     @contextmanager
     def exclusive(self) -> Iterator[None]:
@@ -144,6 +141,15 @@ class LocalFolder(Folder):
     def _clear_scratch(self) -> None:
         for name in self.names(_SCRATCH):
             Path(self.path(_SCRATCH), name).unlink(missing_ok=True)
+
+
+@contextmanager
+def _descriptor(path: str) -> Iterator[int]:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
 
 
 def _from_system(name: str) -> str:

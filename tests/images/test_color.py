@@ -59,6 +59,13 @@ def test_adobe_rgb_becomes_srgb(format, options):
     assert np.abs(pixels(data, **options)[4, 4] - expected).max() <= 6
 
 
+def test_fine_detail_outside_srgb_is_converted_before_it_is_reduced():
+    stripes = np.tile(np.array([[0, 255, 0], [255, 0, 0]], np.uint8), (64, 32, 1))
+    data = saved(Image.fromarray(stripes), icc_profile=ADOBE_RGB)
+    expected = Image.fromarray(pixels(data).astype(np.uint8)).resize((16, 16), Image.Resampling.LANCZOS)
+    assert psnr(pixels(data, size=16), expected) > 45
+
+
 def test_a_camera_that_names_adobe_rgb_only_in_its_exif_is_understood():
     exif, green = Image.Exif(), Image.new("RGB", (16, 16), (100, 180, 90))
     exif[0x8769] = {0xA001: 0xFFFF, 0xA005: {1: "R03"}}
