@@ -1,5 +1,6 @@
 """Workers on a Dask cluster. The scheduler runs a lost worker's tasks again."""
 
+import asyncio
 import logging
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -36,7 +37,6 @@ class ClusterPool(Pool):
             raise DataError(
                 f"no Dask scheduler answers at {address}", hint="Start it: dask scheduler"
             ) from None
-        self._executor = self._client.get_executor(pure=False)
         try:
             self._require_workers()
         except BaseException:
@@ -49,8 +49,15 @@ class ClusterPool(Pool):
 
     def submit(self, function: Callable[[T], R], task: T) -> Future[R]:
         with self._connection():
-            future: Future[R] = self._executor.submit(_run_checked, _versions(), function, task)
-        return future
+            remote = self._client.submit(_run_checked, _versions(), function, task, pure=False)
+            return asyncio.run_coroutine_threadsafe(self._fetch(remote), self._client.loop.asyncio_loop)
+
+    async def _fetch(self, remote: Any) -> Any:
+        """Dask's own executor leaves a future pending for ever if the connection breaks during the fetch."""
+        with self._connection():
+            if (fault := await remote.exception()) is None:
+                return await remote
+        raise fault  # the task's own, or its worker's death
 
     def died(self, future: Future[Any]) -> bool:
         with self._connection():

@@ -4,8 +4,10 @@ import sys
 
 import pytest
 from distributed import Client
+from distributed.comm import CommClosedError
 
 import datatool
+from datatool.workers.cluster import ClusterPool
 from tests.scale.seaweed import free_ports
 from tests.scale.support import add_holding_step, held
 from tests.support import contents, run, run_json
@@ -47,6 +49,18 @@ def test_a_lost_scheduler_is_named(photos, tmp_path, cluster):
     message = process.communicate(timeout=120)[1]
     assert process.returncode == 1 and "was lost" in message and "Traceback" not in message
     assert run_json(*command)["samples"] == 25
+
+
+def test_a_connection_lost_while_a_result_is_fetched_is_named(cluster, monkeypatch):
+    async def cut(*args, **kwargs):
+        raise CommClosedError
+
+    with ClusterPool(cluster.scheduler_address) as pool:
+        own_fault = pool.submit(os.stat, "no such file")
+        assert isinstance(own_fault.exception(60), FileNotFoundError)
+        monkeypatch.setattr(Client, "_gather", cut)
+        with pytest.raises(datatool.DataError, match="was lost"):
+            pool.submit(abs, -1).result(60)
 
 
 def test_workers_are_checked_before_any_work(photos, tmp_path, cluster):
