@@ -4,6 +4,7 @@ Each must leave a dataset that verifies, or none yet, and must resume to the byt
 """
 
 import argparse
+import logging
 import os
 import random
 import shutil
@@ -62,6 +63,7 @@ if __name__ == "__main__":
     parser.add_argument("--runs", type=int, default=100)
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
+    logging.disable(logging.WARNING)  # verify tells of the files that each killed run left
     with tempfile.TemporaryDirectory() as folder:
         found = kill_runs(Path(folder), args.runs, random.Random(args.seed))
     print(f"{found.total()} killed runs resumed to the bytes of a clean run. They had left:", dict(found))
