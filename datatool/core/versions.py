@@ -6,7 +6,7 @@ from functools import cache
 from importlib import metadata
 from typing import Any
 
-PIPELINE = 1  # raise it with any change in `datatool.images` that changes pixels or bytes
+PIPELINE = 2  # raise it with any change in `datatool.images` that changes pixels or bytes
 _LIBRARIES = ("pillow", "pic-scale", "simplejpeg", "pillow-heif")
 
 
